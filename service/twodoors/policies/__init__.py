@@ -1,0 +1,37 @@
+"""Policies, and the agent that runs one. The service and the simulator share this code."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from twodoors.policies.agent import Agent, Draws, Served
+from twodoors.policies.arrays import BoolArray, FloatArray, IntArray
+from twodoors.policies.epsilon import DecayingEpsilon, EpsilonGreedy
+from twodoors.policies.evidence import Context, Feedback
+from twodoors.policies.fixed import Fixed
+from twodoors.policies.gradient import Gradient
+from twodoors.policies.thompson import Thompson
+from twodoors.policies.ucb import Ucb
+
+Policy: TypeAlias = Annotated[
+    EpsilonGreedy | DecayingEpsilon | Fixed | Ucb | Gradient | Thompson,
+    Field(discriminator="type"),
+]
+
+__all__ = [
+    "Agent",
+    "BoolArray",
+    "Context",
+    "DecayingEpsilon",
+    "Draws",
+    "EpsilonGreedy",
+    "Feedback",
+    "Fixed",
+    "FloatArray",
+    "Gradient",
+    "IntArray",
+    "Policy",
+    "Served",
+    "Thompson",
+    "Ucb",
+]

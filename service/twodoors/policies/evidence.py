@@ -1,0 +1,102 @@
+"""What a run has observed, in one table with a column for each arm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from twodoors.policies import delays
+from twodoors.policies.arrays import Amount, At, FloatArray, IntArray
+
+Context: TypeAlias = Mapping[str, str | int | float | bool | None]
+
+_TOTALS = 4
+# The rows that mean the same under every policy. The policy's own notes follow them.
+COMMON_ROWS = _TOTALS + delays.ROWS
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """How an experiment's rewards are read."""
+
+    binary: bool
+    window: float
+    silence_is_zero: bool
+
+
+class Lesson(NamedTuple):
+    """Decisions or rewards one by one, for policies that learn from more than the totals."""
+
+    cells: IntArray  # run * arms + arm
+    observed: FloatArray  # 1 where the entry raised N
+    change: FloatArray  # what it added to its decision's reward
+    vectors: FloatArray | None = None
+    contexts: Sequence[Context] | None = None
+
+
+class Evidence:
+    """N, Q and the delay curves of each arm, for one run or for `runs` of them side by side."""
+
+    def __init__(
+        self, feedback: Feedback, keys: Sequence[str], note_rows: int = 0, runs: int | None = None
+    ) -> None:
+        self.feedback = feedback
+        self.keys = tuple(keys)
+        self.shape = (len(keys),) if runs is None else (runs, len(keys))
+        self.table = np.zeros((COMMON_ROWS + note_rows, *self.shape), dtype="<f8")
+        self.served: FloatArray = self.table[0]
+        self.n: FloatArray = self.table[1]
+        self.q: FloatArray = self.table[2]
+        self.squares: FloatArray = self.table[3]
+        self.delays = delays.Delays(self.table[_TOTALS:COMMON_ROWS], feedback.window)
+        self.notes = self.table[COMMON_ROWS:]
+        self.shared_notes: FloatArray = np.zeros(0)
+        self.decisions = 0
+
+    def count(self, at: At, decisions: Amount) -> None:
+        """Count new decisions. Where silence means 0, each is an observation of 0 until it is rewarded."""
+        self.served[at] += decisions
+        if self.feedback.silence_is_zero:
+            self._observe(at, decisions, 0.0)
+            self.delays.enter(at, decisions)
+
+    def credit(self, at: At, firsts: Amount, change: Amount, square_change: Amount) -> None:
+        """Add rewards, of which `firsts` were the first of their decision."""
+        self._observe(at, 0.0 if self.feedback.silence_is_zero else firsts, change)
+        self.squares[at] += square_change
+
+    def heard(self) -> FloatArray:
+        """N, less the part of it whose rewards are still on their way."""
+        if not self.delays.seen:
+            return self.n
+        least = np.maximum(self.n * self.q, 1) if self.feedback.binary else 1
+        return np.minimum(np.maximum(self.n - self.delays.waiting(self.n), least), self.n)
+
+    def means(self) -> FloatArray:
+        """What Q is expected to be once every window has closed."""
+        if not self.delays.seen:
+            return self.q
+        return self.q * (self.n / np.maximum(self.heard(), 1))
+
+    def sums(self) -> FloatArray:
+        """Observations heard, their sum and their sum of squares, stacked."""
+        return np.stack([self.heard(), self.n * self.q, self.squares])
+
+    def per_arm(self, cells: IntArray, amounts: FloatArray | None = None) -> FloatArray:
+        """Add up amounts, or count entries, by run and arm."""
+        return np.bincount(cells, amounts, self.n.size).reshape(self.shape).astype(float, copy=False)
+
+    def _observe(self, at: At, observations: Amount, total: Amount) -> None:
+        n = self.n[at] + observations
+        q = self.q[at]
+        self.q[at] = q + (total - observations * q) / (n if at is not ... and n else np.maximum(n, 1))
+        self.n[at] = n
+
+
+def pooled_variance(sums: FloatArray) -> FloatArray:
+    """The variance of one reward over all arms together, or 1 until rewards have differed."""
+    n, total, squares = sums.sum(-1, keepdims=True)
+    n = np.maximum(n, 1)
+    variance = squares / n - (total / n) ** 2
+    return np.where(variance > 1e-14 * squares / n, variance, 1.0)
