@@ -195,5 +195,5 @@ class Agent:
             vectors = np.zeros((len(observed), len(self._evidence.keys)))
             for row, logged in zip(vectors, served.vectors, strict=True):
                 row[: len(logged)] = logged
-        cells = np.array(served.arms, np.intp)
-        self.policy.learn(self._evidence, Lesson(cells, observed, change, vectors, served.contexts))
+        cells, times = np.array(served.arms, np.intp), np.array(served.times)
+        self.policy.learn(self._evidence, Lesson(cells, observed, change, times, vectors, served.contexts))

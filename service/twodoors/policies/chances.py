@@ -26,12 +26,24 @@ def greedy(values: FloatArray, eligible: BoolArray, explore: float) -> FloatArra
     return evenly(eligible, explore) + evenly(best(values, eligible), 1 - explore)
 
 
+def wins(samples: FloatArray, eligible: BoolArray) -> FloatArray:
+    """The share of samples in which each arm is the best of those eligible."""
+    winners = np.where(eligible[..., None, :], samples, -np.inf).argmax(-1)
+    *rows, count = winners.shape
+    arms = samples.shape[-1]
+    first_cells = np.arange(0, winners.size // count * arms, arms).reshape(*rows, 1)
+    counts = np.bincount((first_cells + winners).ravel(), minlength=first_cells.size * arms)
+    shares: FloatArray = counts.reshape(*rows, arms) / count
+    return shares
+
+
 def sample(vectors: FloatArray, size: int, rng: np.random.Generator) -> IntArray:
     """Draw `size` arms from each vector. An arm whose chance is 0 is never drawn."""
     edges = vectors.cumsum(-1)
     # Scaled to the last edge, which rounding may leave just short of 1.
+    arms: IntArray
     if edges.ndim == 1:
-        return edges.searchsorted(rng.random(size) * edges[-1], "right")
-    points = rng.random((len(edges), size)) * edges[:, -1:]
-    arms: IntArray = (edges.T[:, :, None] <= points).sum(0)
+        arms = edges.searchsorted(rng.random(size) * edges[-1], "right")
+    else:
+        arms = (edges.T[:, :, None] <= rng.random((len(edges), size)) * edges[:, -1:]).sum(0)
     return arms

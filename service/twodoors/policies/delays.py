@@ -43,6 +43,10 @@ class Delays:
         """0 for a prompt reward, then 1 to `BINS`."""
         return min(int(max(age, 0) / self._tick_seconds).bit_length(), BINS)
 
+    def age_bins(self, ages: FloatArray) -> IntArray:
+        """`age_bin` of many ages."""
+        return _WIDTHS.searchsorted(ages / self._tick_seconds, "right")
+
     def arrive(self, age_bin: int, at: At, size: Amount) -> None:
         """Note rewards, by absolute size, that came at this age."""
         self._arrived[age_bin, at] += size

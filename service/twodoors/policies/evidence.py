@@ -31,6 +31,7 @@ class Lesson(NamedTuple):
     cells: IntArray  # run * arms + arm
     observed: FloatArray  # 1 where the entry raised N
     change: FloatArray  # what it added to its decision's reward
+    times: FloatArray  # when its decision was counted
     vectors: FloatArray | None = None
     contexts: Sequence[Context] | None = None
 

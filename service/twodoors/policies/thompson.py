@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.base import BasePolicy, Floor, Share
-from twodoors.policies.chances import evenly
+from twodoors.policies.chances import evenly, wins
 from twodoors.policies.evidence import Evidence, pooled_variance
 
 
@@ -40,7 +40,7 @@ class Thompson(BasePolicy):
         sums = evidence.sums()
         n, total, squares = sums[..., None, :]
         arms = len(evidence.keys)
-        size = (*evidence.shape[:-1], int(effort * min(max(2048 // arms, 8), 256)), arms)
+        size = (*evidence.shape[:-1], max(int(effort * min(2048 // arms, 256)), 8), arms)
         if evidence.feedback.binary:
             return rng.beta(1 + np.maximum(total, 0), 1 + np.maximum(n - total, 0), size)
         n = np.maximum(n, 1)
@@ -51,18 +51,8 @@ class Thompson(BasePolicy):
     def spread(
         self, scores: FloatArray, eligible: BoolArray, decisions: int, beaten: BoolArray | None
     ) -> FloatArray:
-        chances = evenly(eligible, self.floor) + (1 - self.floor - self.prove) * _wins(scores, eligible)
+        chances = evenly(eligible, self.floor) + (1 - self.floor - self.prove) * wins(scores, eligible)
         if self.prove:
             open_arms = eligible if beaten is None else eligible & ~beaten
             chances += evenly(np.where(open_arms.any(-1, keepdims=True), open_arms, eligible), self.prove)
         return chances
-
-
-def _wins(samples: FloatArray, eligible: BoolArray) -> FloatArray:
-    """The share of samples in which each arm is the best of those eligible."""
-    winners = np.where(eligible[..., None, :], samples, -np.inf).argmax(-1)
-    *rows, count = winners.shape
-    arms = samples.shape[-1]
-    first_cells = np.arange(0, winners.size // count * arms, arms).reshape(*rows, 1)
-    wins = np.bincount((first_cells + winners).ravel(), minlength=first_cells.size * arms)
-    return wins.reshape(*rows, arms) / count

@@ -20,7 +20,7 @@ class Ucb(BasePolicy):
         default=None,
         ge=0,
         le=1e12,
-        description="How much doubt counts, in units of reward. Unset, it is the rewards' standard deviation.",
+        description="How much doubt counts, in units of reward. Unset: the rewards' standard deviation.",
     )
     floor: Floor = 0.01
 

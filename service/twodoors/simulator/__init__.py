@@ -1,0 +1,1 @@
+"""Synthetic traffic: what a policy would earn, before real visitors meet it."""

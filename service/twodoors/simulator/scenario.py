@@ -1,0 +1,103 @@
+"""A description of traffic, and the ones that are built in."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from twodoors.policies import Feedback
+
+HOUR = 3600
+DAY = 24 * HOUR
+MAX_ARMS = 1000
+
+Amount = Annotated[float, Field(ge=-1e9, le=1e9)]
+
+
+class _Description(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Arm(_Description):
+    """With chance `rate`, a visitor pays one of `amounts`, skewed by `sigma`, plus `noise`."""
+
+    key: str = Field(min_length=1, max_length=256)
+    rate: float = Field(default=1.0, ge=0, le=1)
+    amounts: list[Amount] = Field(default=[1.0], min_length=1, max_length=1000)
+    sigma: float = Field(default=0.0, ge=0, le=5)
+    noise: float = Field(default=0.0, ge=0, le=1e9)
+    delay_hours: float = Field(default=0.0, ge=0, le=1e6)
+
+
+class Scenario(_Description):
+    """Arms, and the visitors who meet them."""
+
+    name: str = "scenario"
+    arms: list[Arm] = Field(min_length=2, max_length=MAX_ARMS)
+    visitors: int = Field(default=100_000, ge=1, le=100_000_000)
+    visitors_per_day: float = Field(default=10_000, ge=1, le=1e9)
+    window_hours: float = Field(default=24, ge=1 / HOUR, le=366 * 24)
+    reverse_at: float | None = Field(default=None, gt=0, lt=1)
+    weekly: float = Field(default=0.0, ge=0, le=0.5)
+    daily: float = Field(default=0.0, ge=0, le=0.5)
+    spread: float = Field(default=0.0, ge=0, le=1e9)
+
+    @model_validator(mode="after")
+    def _keys_differ(self) -> Self:
+        seen = set()
+        for key in self.keys:
+            if key in seen:
+                raise ValueError(f'Two arms are named "{key}". Give each its own key.')
+            seen.add(key)
+        return self
+
+    @property
+    def keys(self) -> list[str]:
+        return [arm.key for arm in self.arms]
+
+    @property
+    def feedback(self) -> Feedback:
+        plain = all(arm.amounts == [1] and not arm.sigma and not arm.noise for arm in self.arms)
+        return Feedback(plain and not self.spread, self.window_hours * HOUR, silence_is_zero=True)
+
+    def time_of(self, visitor: int) -> float:
+        """Seconds from the start until this visitor, counted from 0, arrives."""
+        return visitor * DAY / self.visitors_per_day
+
+
+def _three(*delay_hours: float) -> list[Arm]:
+    return [
+        Arm(key=key, rate=rate, delay_hours=delay)
+        for key, rate, delay in zip("abc", (0.04, 0.05, 0.06), delay_hours or (0, 0, 0), strict=True)
+    ]
+
+
+def _numbered(rates: list[float]) -> list[Arm]:
+    return [Arm(key=f"arm-{number}", rate=rate) for number, rate in enumerate(rates, 1)]
+
+
+WEB = [
+    Scenario(name="three", arms=_three()),
+    Scenario(name="ten", arms=_numbered([*np.linspace(0.016, 0.022, 9).tolist(), 0.026])),
+    Scenario(
+        name="revenue",
+        arms=[
+            Arm(key=key, rate=rate, amounts=[order], sigma=1)
+            for key, rate, order in (("a", 0.05, 40), ("b", 0.05, 50), ("c", 0.04, 75))
+        ],
+    ),
+    Scenario(name="delay", arms=_three(12, 12, 12), window_hours=48),
+    Scenario(name="slow-best", arms=_three(2, 2, 24), window_hours=72),
+    Scenario(name="switch", arms=_three(), reverse_at=0.5),
+    Scenario(name="weekly", arms=_three(), weekly=0.3, daily=0.15),
+]
+TWO_DOORS = Scenario(
+    name="two-doors", arms=[Arm(key="A", amounts=[1, 3]), Arm(key="B", amounts=[0, 100])], visitors=1000
+)
+TESTBED = Scenario(
+    name="testbed",
+    arms=[Arm(key=f"arm-{number}", amounts=[0], noise=1) for number in range(1, 11)],
+    visitors=1000,
+    spread=1,
+)
+BUILT_IN = {scenario.name: scenario for scenario in (TWO_DOORS, TESTBED, *WEB)}
