@@ -7,7 +7,7 @@ from twodoors.stats.analysis import Analysis, Comparison, analyse, comparisons
 from twodoors.stats.intervals import Intervals, compare
 from twodoors.stats.ranking import NOBODY, beaten, winner
 from twodoors.stats.setting import Design, Traffic
-from twodoors.stats.sums import OverlapSums, Tally
+from twodoors.stats.sums import OverlapSums, Totals
 from twodoors.stats.verdict import Verdict
 from twodoors.stats.warnings import DataWarning
 
@@ -19,7 +19,7 @@ __all__ = [
     "Design",
     "Intervals",
     "OverlapSums",
-    "Tally",
+    "Totals",
     "Traffic",
     "Verdict",
     "analyse",

@@ -50,9 +50,9 @@ def analyse(
     verdict = judge(sums, intervals, by_goal, design, traffic)
     found = [
         *warnings.sample_ratio_mismatch(sums, design),
-        *warnings.no_rewards(sums.tally, design, traffic),
+        *warnings.no_rewards(sums.totals, design, traffic),
         *warnings.lost_rewards(traffic),
-        *warnings.dominant_outlier(sums.tally, design),
+        *warnings.dominant_outlier(sums.totals, design),
         *warnings.misleading_means(sums, intervals, design),
     ]
     if verdict.status == "wait":
@@ -61,7 +61,7 @@ def analyse(
         cause = f'"{verdict.winner}" wins, but is worse than the control on {names(verdict.harmed_goals)}.'
         found.append(DataWarning("secondary_goal_harmed", cause, "Weigh that loss before you ship it."))
     return Analysis(
-        settled=sums.tally.decisions.astype(int).tolist(),
+        settled=sums.totals.decisions.astype(int).tolist(),
         comparisons=comparisons(intervals, design),
         goals={goal: comparisons(compared, design) for goal, compared in by_goal.items()},
         verdict=verdict,

@@ -23,7 +23,8 @@ def number(value: float, digits: int = 3) -> str:
     """Significant digits, never an exponent."""
     if abs(value) >= 10**digits:
         return f"{value:,.0f}"
-    return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
+    # Adding 0 turns a rounded −0 into 0.
+    return np.format_float_positional(round(value, 12) + 0, precision=digits, fractional=False, trim="-")
 
 
 def percent(share: float) -> str:

@@ -17,7 +17,7 @@ def mismatched(sums: OverlapSums) -> BoolArray:
     By Bennett's bound each bet's wealth is a supermartingale, however the probabilities were chosen. So by
     Ville's inequality a sound experiment ever trips this with probability at most `FALSE_ALARM`.
     """
-    excess = (sums.tally.decisions - sums.expected)[..., None]
+    excess = (sums.totals.decisions - sums.expected)[..., None]
     cost = sums.expected_variance[..., None] * (np.expm1(np.abs(_BETS)) - np.abs(_BETS))
     log_wealth = np.logaddexp.reduce(_BETS * excess - cost, axis=-1) - np.log(len(_BETS))
     return np.asarray(log_wealth > np.log(sums.arms / FALSE_ALARM))

@@ -13,8 +13,8 @@ from twodoors.stats.pairs import ALL_PAIRS_LIMIT, CONTROL, pairs
 _STORED_FLOAT = np.dtype("<f8")
 
 
-class Tally(NamedTuple):
-    """Plain totals of the rewards r of some decisions. Only `ignore` leaves a decision unobserved."""
+class Totals(NamedTuple):
+    """Plain totals of the rewards r of some decisions."""
 
     decisions: FloatArray
     observed: FloatArray
@@ -26,13 +26,22 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, groups: IntArray, rewards: FloatArray, size: int) -> Self:
-        """Tally each reward in its group. NaN is a decision without an observation."""
-        observed = ~np.isnan(rewards)
-        r = np.where(observed, rewards, 0.0)
+        """Add each reward to its group. NaN is a decision without an observation."""
+        decisions = np.bincount(groups, minlength=size).astype(float)
+        observed = decisions - np.bincount(groups[np.isnan(rewards)], minlength=size)
+        paid = np.flatnonzero(np.abs(rewards) > 0)
+        groups, r = groups[paid], rewards[paid]
         largest = np.zeros(size)
         np.maximum.at(largest, groups, np.abs(r))
-        terms = (np.ones_like(r), observed, r, r * r, np.abs(r), r != 0)
-        return cls._make([*(np.bincount(groups, term, size).astype(float) for term in terms), largest])
+        sums = (np.bincount(groups, term, size).astype(float) for term in (r, r * r, np.abs(r), None))
+        return cls._make([decisions, observed, *sums, largest])
+
+    @classmethod
+    def by_run(cls, arms: IntArray, rewards: FloatArray, size: int) -> Self:
+        """`[runs, size]`, from a row of decisions for each run."""
+        runs = len(arms)
+        flat = cls.of((arms + size * np.arange(runs)[:, None]).ravel(), rewards.ravel(), runs * size)
+        return cls._make(part.reshape(runs, size) for part in flat)
 
 
 class Moments(NamedTuple):
@@ -51,7 +60,7 @@ class Moments(NamedTuple):
 class OverlapSums:
     """The sums of one goal in one run. `...` stands for leading axes, such as simulated runs."""
 
-    tally: Tally
+    totals: Totals
     """Each `[..., K]`."""
     expected: FloatArray
     """The sum of each arm's logged probabilities p, `[..., K]`."""
@@ -66,7 +75,7 @@ class OverlapSums:
 
     @classmethod
     def empty(cls, arms: int, leading: tuple[int, ...] = ()) -> Self:
-        by_arm = np.zeros((len(Tally._fields) + 2, *leading, arms))
+        by_arm = np.zeros((len(Totals._fields) + 2, *leading, arms))
         return cls._unstack(by_arm, np.zeros((len(Moments._fields), *leading, *pairs(arms).shape)))
 
     @classmethod
@@ -89,20 +98,20 @@ class OverlapSums:
         cell_row, cell_arm = np.divmod(cells, size)
         cell, slot = _slots_of(cell_arm, size)
         other = table[cell_row[cell], pairs(size)[::-1].ravel()[slot]]
-        terms = _weigh(table[cell_row, cell_arm][cell], other, Tally.of(cell_of, reward, len(cells)), cell)
+        terms = _weigh(table[cell_row, cell_arm][cell], other, Totals.of(cell_of, reward, len(cells)), cell)
         moments = (np.bincount(slot, term, pairs(size).size).reshape(2, -1).astype(float) for term in terms)
         uses = np.bincount(row, minlength=len(table))
         return cls(
-            Tally.of(arm, reward, size), uses @ table, uses @ (table * (1 - table)), Moments._make(moments)
+            Totals.of(arm, reward, size), uses @ table, uses @ (table * (1 - table)), Moments._make(moments)
         )
 
     @classmethod
-    def of_batch(cls, vector: FloatArray, tally: Tally) -> Self:
-        """Sum decisions that were all drawn from one vector `[..., K]`, given their tally by arm."""
+    def of_batch(cls, vector: FloatArray, totals: Totals) -> Self:
+        """Sum decisions that were all drawn from one vector `[..., K]`, given their totals by arm."""
         sides = pairs(vector.shape[-1])
-        expected = tally.decisions.sum(axis=-1, keepdims=True) * vector
-        moments = Moments._make(_weigh(vector[..., sides], vector[..., sides[::-1]], tally, sides))
-        return cls(tally, expected, expected * (1 - vector), moments)
+        expected = totals.decisions.sum(axis=-1, keepdims=True) * vector
+        moments = Moments._make(_weigh(vector[..., sides], vector[..., sides[::-1]], totals, sides))
+        return cls(totals, expected, expected * (1 - vector), moments)
 
     def grown(self, arms: int) -> Self:
         """The same sums with room for at least this many arms."""
@@ -115,9 +124,9 @@ class OverlapSums:
 
     def __add__(self, other: Self) -> Self:
         one, two = self.grown(other.arms), other.grown(self.arms)
-        tally = Tally._make(map(np.add, one.tally, two.tally))
+        totals = Totals._make(map(np.add, one.totals, two.totals))
         return type(self)(
-            tally._replace(largest=np.maximum(one.tally.largest, two.tally.largest)),
+            totals._replace(largest=np.maximum(one.totals.largest, two.totals.largest)),
             one.expected + two.expected,
             one.expected_variance + two.expected_variance,
             Moments._make(map(np.add, one.moments, two.moments)),
@@ -134,27 +143,27 @@ class OverlapSums:
         values = np.frombuffer(data, dtype=_STORED_FLOAT)
         start = 1 + int(values[0])
         *leading, arms = map(int, values[1:start])
-        by_arm_shape = (len(Tally._fields) + 2, *leading, arms)
+        by_arm_shape = (len(Totals._fields) + 2, *leading, arms)
         by_arm, moments = np.split(values[start:], [np.prod(by_arm_shape)])
         return cls._unstack(
             by_arm.reshape(by_arm_shape), moments.reshape(len(Moments._fields), *leading, *pairs(arms).shape)
         )
 
     def _by_arm(self) -> FloatArray:
-        return np.stack([*self.tally, self.expected, self.expected_variance])
+        return np.stack([*self.totals, self.expected, self.expected_variance])
 
     @classmethod
     def _unstack(cls, by_arm: FloatArray, moments: FloatArray) -> Self:
-        return cls(Tally._make(by_arm[:-2]), by_arm[-2], by_arm[-1], Moments._make(moments))
+        return cls(Totals._make(by_arm[:-2]), by_arm[-2], by_arm[-1], Moments._make(moments))
 
 
-def _weigh(own: FloatArray, other: FloatArray, tally: Tally, at: IntArray) -> Iterator[FloatArray]:
-    """The terms of `Moments` for the tallies `at`, given the chances of their own arm and of the other."""
+def _weigh(own: FloatArray, other: FloatArray, totals: Totals, at: IntArray) -> Iterator[FloatArray]:
+    """The terms of `Moments` for the totals `at`, given the chances of their own arm and of the other."""
     u = ratio(other, own + other)
-    for plain in (tally.observed, tally.total):
+    for plain in (totals.observed, totals.total):
         yield u * plain[..., at]
     uu = u * u
-    for plain in (tally.observed, tally.total, tally.squares, tally.absolute, tally.nonzero):
+    for plain in (totals.observed, totals.total, totals.squares, totals.absolute, totals.nonzero):
         yield uu * plain[..., at]
 
 

@@ -96,7 +96,7 @@ def _gain(intervals: Intervals, pair: int) -> str:
 def _waiting(sums: OverlapSums, intervals: Intervals, design: Design, traffic: Traffic) -> Verdict:
     if design.live.sum() < 2:
         return Verdict("wait", "There is nothing to compare until at least two arms are live.")
-    if not sums.tally.decisions.any():
+    if not sums.totals.decisions.any():
         if not traffic.decisions:
             return Verdict("wait", "Nothing to judge yet: no visitor has been counted.")
         closes = duration(traffic.seconds_to_first_close)

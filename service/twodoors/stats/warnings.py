@@ -13,7 +13,7 @@ from twodoors.stats.phrases import are, names, number, percent
 from twodoors.stats.ranking import open_pairs
 from twodoors.stats.sample_ratio import mismatched
 from twodoors.stats.setting import Design, Traffic
-from twodoors.stats.sums import OverlapSums, Tally
+from twodoors.stats.sums import OverlapSums, Totals
 
 _SILENT_DECISIONS, _SILENT_SETTLED, _SILENT_EXPECTED_REWARDS = 1000, 200, 30
 _LOST_REWARDS, _LOST_SHARE = 5, 0.1
@@ -36,20 +36,20 @@ class DataWarning:
 def sample_ratio_mismatch(sums: OverlapSums, design: Design) -> Iterator[DataWarning]:
     flagged = mismatched(sums)
     if flagged.any():
-        deviation = ratio((sums.tally.decisions - sums.expected) ** 2, sums.expected_variance, np.inf)
+        deviation = ratio((sums.totals.decisions - sums.expected) ** 2, sums.expected_variance, np.inf)
         arm = int(np.argmax(np.where(flagged, deviation, -1)))
         yield DataWarning(
             "sample_ratio_mismatch",
-            f'"{design.arms[arm]}" was counted {sums.tally.decisions[arm]:,.0f} times where its '
+            f'"{design.arms[arm]}" was counted {sums.totals.decisions[arm]:,.0f} times where its '
             f"probabilities add up to {sums.expected[arm]:,.0f}, which is too far off to be chance.",
             "Look for an arm that fails, redirects or loads slowly before its exposure is sent, or a caller "
             "that discards some answers. Fix that, then reset the experiment.",
         )
 
 
-def no_rewards(tally: Tally, design: Design, traffic: Traffic) -> Iterator[DataWarning]:
+def no_rewards(totals: Totals, design: Design, traffic: Traffic) -> Iterator[DataWarning]:
     """Traffic without any reward, or one silent arm among others that earn."""
-    settled, rewarded = tally.decisions.sum(), tally.nonzero.sum()
+    settled, rewarded = totals.decisions.sum(), totals.nonzero.sum()
     if not rewarded:
         overdue = traffic.decisions >= _SILENT_DECISIONS or settled >= _SILENT_SETTLED
         if overdue and not traffic.applied_rewards:
@@ -60,8 +60,8 @@ def no_rewards(tally: Tally, design: Design, traffic: Traffic) -> Iterator[DataW
                 "reward window.",
             )
         return
-    due = ratio(tally.observed * rewarded, tally.observed.sum() - tally.observed)
-    silent = design.live & (tally.nonzero == 0) & (due >= _SILENT_EXPECTED_REWARDS)
+    due = ratio(totals.observed * rewarded, totals.observed.sum() - totals.observed)
+    silent = design.live & (totals.nonzero == 0) & (due >= _SILENT_EXPECTED_REWARDS)
     if silent.any():
         yield DataWarning(
             "arm_without_rewards",
@@ -89,18 +89,18 @@ def lost_rewards(traffic: Traffic) -> Iterator[DataWarning]:
         )
 
 
-def dominant_outlier(tally: Tally, design: Design) -> Iterator[DataWarning]:
-    peers = tally.nonzero.sum() - 1
+def dominant_outlier(totals: Totals, design: Design) -> Iterator[DataWarning]:
+    peers = totals.nonzero.sum() - 1
     if peers < _OUTLIER_PEERS:
         return
-    typical = (tally.absolute.sum() - tally.largest) / peers
-    share = ratio(tally.largest, tally.absolute) * (tally.largest >= _OUTLIER_TIMES_TYPICAL * typical)
+    typical = (totals.absolute.sum() - totals.largest) / peers
+    share = ratio(totals.largest, totals.absolute) * (totals.largest >= _OUTLIER_TIMES_TYPICAL * typical)
     arm = int(np.argmax(share))
     if share[arm] >= _OUTLIER_SHARE:
         yield DataWarning(
             "dominant_outlier",
-            f"One reward of size {number(tally.largest[arm])} makes up {percent(share[arm])} of the total of "
-            f'"{design.arms[arm]}", which distorts its mean and widens its intervals.',
+            f"One reward of size {number(totals.largest[arm])} makes up {percent(share[arm])} of the "
+            f'total of "{design.arms[arm]}", which distorts its mean and widens its intervals.',
             "Check that it is real. To cap such rewards, start a new run with a reward maximum.",
         )
 
@@ -110,7 +110,7 @@ def low_overlap(
 ) -> Iterator[DataWarning]:
     """An open comparison gets a sliver of what it could: one arm is starved, or the two never coincide."""
     even_rate = 1 / (2 * max(design.live.sum(), 1))
-    if_even = sums.tally.observed.sum() * even_rate
+    if_even = sums.totals.observed.sum() * even_rate
     # The present split tells a starved arm from one that has only just been added.
     starved = information_per_decision(sums, traffic) < _THIN_OVERLAP * even_rate
     possible = np.where(starved, if_even, _plain_information(sums))
@@ -127,7 +127,7 @@ def low_overlap(
 
 def misleading_means(sums: OverlapSums, intervals: Intervals, design: Design) -> Iterator[DataWarning]:
     """Hausman's test: with steady rates, plain and weighted differences part only by the weights' noise."""
-    means = ratio(sums.tally.total, sums.tally.observed, np.nan)
+    means = ratio(sums.totals.total, sums.totals.observed, np.nan)
     plain = means[intervals.arm] - means[intervals.against]
     weighted_noise = ratio(intervals.variance, intervals.information, np.nan)
     extra_noise = weighted_noise - ratio(intervals.variance, _plain_information(sums), np.nan)
@@ -147,5 +147,5 @@ def misleading_means(sums: OverlapSums, intervals: Intervals, design: Design) ->
 
 
 def _plain_information(sums: OverlapSums) -> FloatArray:
-    observed = sums.tally.observed[pairs(sums.arms)]
+    observed = sums.totals.observed[pairs(sums.arms)]
     return ratio(observed.prod(axis=0), observed.sum(axis=0))
