@@ -18,7 +18,7 @@ POLICIES: dict[str, BasePolicy] = {
     "fixed": Fixed(),
     "epsilon 0.1": EpsilonGreedy(),
     "thompson": Thompson(),
-    "thompson, prove 0.22": Thompson(prove=0.22),
+    "thompson, prove 0.24, floor 0.001": Thompson(prove=0.24, floor=0.001),
 }
 
 
@@ -48,7 +48,7 @@ def speed(runs: int, rng: np.random.Generator) -> None:
     baseline = watch(three, DailyBaseline(), runs, rng)[1].regrets.mean()
     print(f"\nThe daily baseline loses {baseline:.0f} conversions.")
     header("Window", "Policy", "Found", "Wrong", "Median visitors", "Regret", "Of the baseline's")
-    policies = POLICIES | {"thompson, prove 0.22, floor 0": Thompson(prove=0.22, floor=0)}
+    policies = POLICIES | {"thompson, prove 0.2": Thompson(prove=0.2)}
     for hours in (1, 24):
         for name, policy in policies.items():
             analyst, outcome = watch(three.model_copy(update={"window_hours": hours}), policy, runs, rng)

@@ -26,7 +26,7 @@ def test_a_fixed_split_finds_the_best_of_three_in_35000_visitors():
 
 
 def test_thompson_with_prove_finds_the_best_of_three_at_a_fraction_of_the_cost():
-    analyst, outcome = watch(THREE, Thompson(prove=0.22), 200, np.random.default_rng(0))
+    analyst, outcome = watch(THREE, Thompson(prove=0.24, floor=0.001), 200, np.random.default_rng(0))
     assert (analyst.verdict.arm == 2).mean() >= 0.9
-    # An even split loses 1,000 conversions.
-    assert outcome.regrets.mean() < 150
+    # The daily baseline loses about 215 conversions.
+    assert outcome.regrets.mean() < 0.6 * 215

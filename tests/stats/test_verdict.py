@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.stats.visits import DAY, NAMES, analysed, drawn, exactly
-from twodoors.stats import Design, OverlapSums, Traffic, analyse, beaten, compare
+from twodoors.stats import Design, OverlapSums, Traffic, analyse, beaten, beaten_soon, compare
 
 
 def test_a_winner_comes_with_its_lift():
@@ -90,6 +90,14 @@ def test_only_live_arms_can_beat_another():
     intervals = compare(exactly(90_000, [0.04, 0.06, 0.042]))
     assert beaten(intervals).tolist() == [True, False, True]
     assert not beaten(intervals, np.array([True, False, True])).any()
+
+
+def test_proving_stops_once_the_pending_decisions_should_be_enough():
+    sums = exactly(4000, [0.04, 0.06])
+    assert beaten_soon(sums, [2000, 2000]).tolist() == [False, False]
+    assert beaten_soon(sums, [9000, 9000, 5]).tolist() == [True, False, False]
+    assert not beaten_soon(sums, [2000, 90_000]).any()
+    assert not beaten_soon(exactly(300, [0.04, 0.06]), [10**6, 10**6]).any()
 
 
 @pytest.mark.parametrize(

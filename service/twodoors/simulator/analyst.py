@@ -10,7 +10,7 @@ from twodoors.simulator.outcome import Outcome
 from twodoors.simulator.runner import Step, run
 from twodoors.simulator.scenario import HOUR, Arm, Scenario
 from twodoors.simulator.world import World
-from twodoors.stats import NOBODY, OverlapSums, Totals, beaten, compare, winner
+from twodoors.stats import NOBODY, OverlapSums, Totals, beaten_soon, compare, winner
 from twodoors.stats.arrays import ratio
 from twodoors.stats.sample_ratio import mismatched
 
@@ -40,12 +40,14 @@ class Analyst:
         self.saw_mismatch = np.zeros(runs, bool)
         self._scenario = scenario
         self._pending: deque[tuple[float, OverlapSums]] = deque()
+        self._served = np.zeros((runs, len(scenario.arms)))
         self._next_look = HOUR
 
     def __call__(self, step: Step) -> BoolArray | None:
         now = self._scenario.time_of(step.visitors)
         batch = OverlapSums.of_batch(step.vectors, Totals.by_run(step.arms, step.rewards, self.sums.arms))
         self._pending.append((now + self._scenario.window_hours * HOUR, batch))
+        self._served += batch.totals.decisions
         if now < self._next_look:
             return None
         self._next_look = (int(now // HOUR) + 1) * HOUR
@@ -56,7 +58,7 @@ class Analyst:
         self.z_test.note(z_test_winner(self.sums.totals), step.visitors)
         self.saw_difference |= ((intervals.lower > 0) | (intervals.upper < 0)).any(axis=-1)
         self.saw_mismatch |= mismatched(self.sums).any(axis=-1)
-        return beaten(intervals)
+        return beaten_soon(self.sums, self._served)
 
 
 def watch(

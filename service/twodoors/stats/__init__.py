@@ -4,6 +4,7 @@ Fold settled decisions into `OverlapSums`, add those up, and `analyse` the total
 """
 
 from twodoors.stats.analysis import Analysis, Comparison, analyse, comparisons
+from twodoors.stats.forecast import beaten_soon
 from twodoors.stats.intervals import Intervals, compare
 from twodoors.stats.ranking import NOBODY, beaten, winner
 from twodoors.stats.setting import Design, Traffic
@@ -24,6 +25,7 @@ __all__ = [
     "Verdict",
     "analyse",
     "beaten",
+    "beaten_soon",
     "compare",
     "comparisons",
     "winner",

@@ -42,6 +42,11 @@ class Intervals:
         return np.asarray(pairs(self.arms)[1])
 
 
+def information_of(counts: FloatArray) -> FloatArray:
+    """`[..., P]`: 1 / (1/a + 1/b), from the observations on each side of the pairs, `[..., 2, P]`."""
+    return ratio(counts.prod(axis=-2), counts.sum(axis=-2))
+
+
 def boundary(information: FloatArray, arms: int) -> FloatArray:
     """The square of how many standard errors an interval must span to hold at every look at once."""
     alpha = ALPHA / max(arms - 1, 1)
@@ -53,7 +58,7 @@ def compare(sums: OverlapSums) -> Intervals:
     moments = sums.moments
     mean = ratio(moments.u_r, moments.u, np.nan)
     effective = ratio(moments.u**2, moments.uu)
-    information = ratio(effective.prod(axis=-2), effective.sum(axis=-2))
+    information = information_of(effective)
     variance = _variance(moments, mean, effective)
     ready = (information >= MIN_INFORMATION) & (variance > _ROUNDING * (mean**2).max(axis=-2))
     usable = np.where(ready, information, np.nan)

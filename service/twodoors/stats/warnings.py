@@ -7,7 +7,7 @@ import numpy as np
 
 from twodoors.stats.arrays import FloatArray, ratio
 from twodoors.stats.forecast import information_per_decision
-from twodoors.stats.intervals import MIN_INFORMATION, Intervals
+from twodoors.stats.intervals import MIN_INFORMATION, Intervals, information_of
 from twodoors.stats.pairs import pairs
 from twodoors.stats.phrases import are, names, number, percent
 from twodoors.stats.ranking import open_pairs
@@ -147,5 +147,4 @@ def misleading_means(sums: OverlapSums, intervals: Intervals, design: Design) ->
 
 
 def _plain_information(sums: OverlapSums) -> FloatArray:
-    observed = sums.totals.observed[pairs(sums.arms)]
-    return ratio(observed.prod(axis=0), observed.sum(axis=0))
+    return information_of(sums.totals.observed[pairs(sums.arms)])
