@@ -1,5 +1,6 @@
 """One run's policy and evidence, as the service uses and stores them."""
 
+import struct
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from twodoors.policies.chances import sample
 from twodoors.policies.evidence import COMMON_ROWS, Context, Feedback, Lesson
 
 # Dear scores are reused until this many decisions and rewards, or 1% of all decisions, have come since.
-_REUSE = 64
+_REUSE = 128
 _STATS_EFFORT = 16
+_TOTALS = struct.Struct("<3d")
 
 
 @dataclass(slots=True)
@@ -142,8 +144,9 @@ class Agent:
         evidence = self._evidence
         arms = []
         for arm in sorted(self._changed):
-            column = evidence.table[:, arm]
-            arms.append((arm, int(column.item(0)), int(column.item(1)), column.item(2), column.tobytes()))
+            state = evidence.table[:, arm].tobytes()
+            served, n, q = _TOTALS.unpack_from(state)
+            arms.append((arm, int(served), int(n), q, state))
         self._changed.clear()
         return self._shared(), arms
 
@@ -177,10 +180,11 @@ class Agent:
         return agent
 
     def _shared(self) -> bytes:
-        return self._author + self._evidence.shared_notes.astype("<f8", copy=False).tobytes()
+        return self._author + self._evidence.shared_notes.tobytes()
 
     def _advance(self, now: float) -> None:
-        if self._evidence.delays.advance(now):
+        delays = self._evidence.delays
+        if delays.advance(now) and delays.seen:
             self._scores = None
 
     def _score(self, rng: np.random.Generator) -> FloatArray:

@@ -45,7 +45,7 @@ class Delays:
 
     def age_bins(self, ages: FloatArray) -> IntArray:
         """`age_bin` of many ages."""
-        return _WIDTHS.searchsorted(ages / self._tick_seconds, "right")
+        return np.asarray(np.searchsorted(_WIDTHS, ages / self._tick_seconds, "right"))
 
     def arrive(self, age_bin: int, at: At, size: Amount) -> None:
         """Note rewards, by absolute size, that came at this age."""

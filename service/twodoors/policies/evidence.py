@@ -52,7 +52,7 @@ class Evidence:
         self.squares: FloatArray = self.table[3]
         self.delays = delays.Delays(self.table[_TOTALS:COMMON_ROWS], feedback.window)
         self.notes = self.table[COMMON_ROWS:]
-        self.shared_notes: FloatArray = np.zeros(0)
+        self.shared_notes: FloatArray = np.zeros(0, "<f8")
         self.decisions = 0
 
     def count(self, at: At, decisions: Amount) -> None:
@@ -82,7 +82,7 @@ class Evidence:
 
     def sums(self) -> FloatArray:
         """Observations heard, their sum and their sum of squares, stacked."""
-        return np.stack([self.heard(), self.n * self.q, self.squares])
+        return np.array([self.heard(), self.n * self.q, self.squares])
 
     def per_arm(self, cells: IntArray, amounts: FloatArray | None = None) -> FloatArray:
         """Add up amounts, or count entries, by run and arm."""
@@ -100,4 +100,11 @@ def pooled_variance(sums: FloatArray) -> FloatArray:
     n, total, squares = sums.sum(-1, keepdims=True)
     n = np.maximum(n, 1)
     variance = squares / n - (total / n) ** 2
-    return np.where(variance > 1e-14 * squares / n, variance, 1.0)
+    return np.where(variance > 1e-14 * np.abs(squares / n) + 1e-100, variance, 1.0)
+
+
+def mean_and_variance(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each arm's mean reward and its variance, which a lucky quiet spell cannot take below the pooled one."""
+    n = np.maximum(sums[0], 1)
+    mean = sums[1] / n
+    return mean, np.maximum(sums[2] / n - mean**2, pooled_variance(sums))

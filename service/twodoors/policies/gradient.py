@@ -39,7 +39,7 @@ class Gradient(BasePolicy):
 
     def start_notes(self, evidence: Evidence) -> None:
         # Every lesson moves every preference, so they are stored together and not with their arms.
-        evidence.shared_notes = np.zeros(evidence.shape)
+        evidence.shared_notes = np.zeros(evidence.shape, "<f8")
 
     def learn(self, evidence: Evidence, lesson: Lesson) -> None:
         assert lesson.vectors is not None
@@ -54,8 +54,9 @@ class Gradient(BasePolicy):
             earlier = total / np.maximum(n - np.bincount(runs, lesson.observed, len(n)), 1)
             surprise = (1 - 1 / n)[runs] * (surprise - lesson.observed * earlier[runs])
         step = self.step_size * surprise
-        every_cell = (runs * arms)[:, None] + np.arange(arms)
         evidence.shared_notes += evidence.per_arm(lesson.cells, step)
-        evidence.shared_notes -= evidence.per_arm(
-            every_cell.ravel(), (step[:, None] * lesson.vectors).ravel()
-        )
+        if evidence.n.ndim == 1:
+            evidence.shared_notes -= np.einsum("i,ia->a", step, lesson.vectors)
+        else:
+            every_cell = ((runs * arms)[:, None] + np.arange(arms)).ravel()
+            evidence.shared_notes -= evidence.per_arm(every_cell, (step[:, None] * lesson.vectors).ravel())

@@ -36,7 +36,7 @@ class Learners:
     def draw(
         self, now: float, rng: np.random.Generator, size: int, beaten: BoolArray | None, effort: float
     ) -> tuple[IntArray, FloatArray]:
-        """Take in the rewards now due, then give each run's next `size` arms and the chances that they had."""
+        """Take in the rewards now due, then give each run's next `size` arms and their vector."""
         if self._timed:
             self.evidence.delays.advance(now)
         if self._transit is not None:

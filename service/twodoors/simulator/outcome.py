@@ -32,6 +32,7 @@ class Outcome:
     """Totals for each run, and curves over the runs with a point at each of `visitors`."""
 
     regrets: FloatArray  # [runs], expected reward lost against always serving the best arm
+    gains: FloatArray  # [runs], expected reward won against an even split
     rewards: FloatArray  # [runs], total earned
     served: FloatArray  # [runs, arms]
     visitors: list[int]
@@ -45,7 +46,7 @@ class Tally:
 
     def __init__(self, scenario: Scenario, runs: int) -> None:
         self._total = scenario.visitors
-        self._regrets, self._rewards = np.zeros(runs), np.zeros(runs)
+        self._regrets, self._even_regrets, self._rewards = np.zeros((3, runs))
         self._served, self._recent = np.zeros((2, runs, len(scenario.arms)))
         self._recent_best = np.zeros(runs)
         self._means = self._gaps = np.zeros(0)
@@ -57,6 +58,7 @@ class Tally:
         if not np.array_equal(means, self._means):
             self._means, self._gaps = means, means.max(1, keepdims=True) - means
         self._regrets += np.einsum("ra,ra->r", counts, self._gaps)
+        self._even_regrets += np.einsum("ra->r", self._gaps) * counts[0].mean()
         self._recent_best += np.einsum("ra,ra->r", counts, self._gaps == 0)
         self._recent += counts
         self._rewards += rewards
@@ -66,7 +68,8 @@ class Tally:
 
     def outcome(self) -> Outcome:
         curves = map(Estimate.series, self._curves)
-        return Outcome(self._regrets, self._rewards, self._served, self._visitors, *curves)
+        gains = self._even_regrets - self._regrets
+        return Outcome(self._regrets, gains, self._rewards, self._served, self._visitors, *curves)
 
     def _mark(self, visitors: int, since: int) -> None:
         self._visitors.append(visitors)

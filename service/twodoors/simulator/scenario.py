@@ -10,6 +10,7 @@ from twodoors.policies import Feedback
 HOUR = 3600
 DAY = 24 * HOUR
 MAX_ARMS = 1000
+MAX_DAYS = 3653
 
 Amount = Annotated[float, Field(ge=-1e9, le=1e9)]
 
@@ -43,7 +44,9 @@ class Scenario(_Description):
     spread: float = Field(default=0.0, ge=0, le=1e9)
 
     @model_validator(mode="after")
-    def _keys_differ(self) -> Self:
+    def _is_coherent(self) -> Self:
+        if self.visitors > MAX_DAYS * self.visitors_per_day:
+            raise ValueError("That many visitors would take over ten years. Raise visitors_per_day.")
         seen = set()
         for key in self.keys:
             if key in seen:

@@ -18,6 +18,9 @@ class World:
         self.rates = np.tile([arm.rate for arm in arms], (runs, 1))
         self._rng = rng
         self._shifts = rng.normal(0, scenario.spread, self.rates.shape)
+        if len({arm.model_dump_json(exclude={"key"}) for arm in arms}) == 1:
+            # Such arms are interchangeable, and in order their shares can be averaged over the runs.
+            self._shifts.sort()
         self._mean_amounts = self._shifts + [np.mean(arm.amounts) for arm in arms]
         self._amounts = np.concatenate([arm.amounts for arm in arms])
         self._choices = np.array([len(arm.amounts) for arm in arms])
@@ -27,9 +30,14 @@ class World:
         self._delays = np.array([arm.delay_hours * HOUR for arm in arms])
         self._binary = scenario.feedback.binary
 
+    def usual_means(self) -> FloatArray:
+        """`means` before any reversal, and without the seasons."""
+        means: FloatArray = self.rates * self._mean_amounts
+        return means
+
     def means(self, time: float) -> FloatArray:
         """The true mean reward of each run's arms."""
-        means = self._rates_at(time) * self._mean_amounts
+        means: FloatArray = self._rates_at(time) * self._mean_amounts
         return means[:, ::-1] if self._reversed(time) else means
 
     def respond(self, time: float, arms: IntArray) -> tuple[FloatArray, FloatArray]:
