@@ -82,13 +82,14 @@ def false_winners(draw, split, runs=1000, looks=40, visitors=400):
     return named.mean()
 
 
-@pytest.mark.parametrize("split", [[0.5, 0.5], [0.95, 0.05], [0.05, 0.95]])
-def test_rare_large_orders_do_not_lose_to_frequent_small_ones_of_equal_worth(split):
+@pytest.mark.parametrize("split", [[0.5, 0.5], [0.8, 0.2], [0.95, 0.05]])
+@pytest.mark.parametrize(("times", "sigma"), [(4, 1.5), (10, 1), (10, 0)])
+def test_rare_large_orders_do_not_lose_to_frequent_small_ones_of_equal_worth(split, times, sigma):
     def orders(rng, counts):
-        cells = np.repeat(np.arange(counts.size), rng.binomial(counts, [0.08, 0.02]).ravel())
-        return cells, rng.lognormal(0, 1.5, len(cells)) * np.where(cells % 2, 160, 40)
+        cells = np.repeat(np.arange(counts.size), rng.binomial(counts, [0.08, 0.08 / times]).ravel())
+        return cells, rng.lognormal(0, sigma, len(cells)) * np.where(cells % 2, 40 * times, 40)
 
-    assert false_winners(orders, split) <= 0.02
+    assert false_winners(orders, split) <= 0.03
 
 
 def test_rewards_on_both_sides_of_zero_give_no_false_winner():

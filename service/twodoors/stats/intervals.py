@@ -59,7 +59,7 @@ def compare(sums: OverlapSums) -> Intervals:
     mean = ratio(moments.u_r, moments.u, np.nan)
     effective = ratio(moments.u**2, moments.uu)
     information = information_of(effective)
-    variance = _variance(moments, mean, effective)
+    variance = _variance(moments, mean)
     ready = (information >= MIN_INFORMATION) & (variance > _ROUNDING * (mean**2).max(axis=-2))
     usable = np.where(ready, information, np.nan)
     reach = variance * boundary(usable, sums.arms)
@@ -79,7 +79,7 @@ def compare(sums: OverlapSums) -> Intervals:
     )
 
 
-def _variance(moments: Moments, mean: FloatArray, effective: FloatArray) -> FloatArray:
+def _variance(moments: Moments, mean: FloatArray) -> FloatArray:
     """The most that a reward could plausibly vary if the two arms were equal.
 
     An arm that has been unlucky looks both worse and steadier than it is, so its own variance is never
@@ -93,11 +93,18 @@ def _variance(moments: Moments, mean: FloatArray, effective: FloatArray) -> Floa
     pooled = own.mean(axis=-2) + (mean[..., 0, :] - mean[..., 1, :]) ** 2 / 4
     size = ratio(second, absolute)
     lumpiest = size.max(axis=-2) * absolute.max(axis=-2) - (first**2).max(axis=-2)
-    # A few rewards of uneven size have probably missed their own tail. Conversions are not uneven at all.
-    unevenness = 1 - ratio(moments.uu_absolute**2, moments.uu_rr * moments.uu_nonzero, 1.0)
-    rewards_seen = effective * ratio(absolute, size)
-    allowance = 1 + _SKEW_ALLOWANCE * unevenness.max(axis=-2) / (1 + rewards_seen.min(axis=-2))
-    return np.asarray(np.maximum(own.max(axis=-2), np.maximum(pooled, lumpiest)) * allowance)
+    largest = np.maximum(own.max(axis=-2), np.maximum(pooled, lumpiest))
+    return np.asarray(largest * _skew_allowance(moments))
+
+
+def _skew_allowance(moments: Moments) -> FloatArray:
+    """A factor for the tail that a few rewards have probably missed. It fades as they accumulate."""
+    evenness = ratio(moments.uu_absolute**2, moments.uu_rr * moments.uu_nonzero)
+    # An arm without rewards could pay in any size, unless the rewards are plainly conversions.
+    conversions = (moments.uu_rr == moments.uu_nonzero).all(axis=-2)
+    unevenness = np.where(conversions, 0, 1 - evenness.min(axis=-2))
+    rewards_seen = ratio((moments.u * moments.uu_absolute) ** 2, moments.uu**2 * moments.uu_rr)
+    return np.asarray(1 + _SKEW_ALLOWANCE * unevenness / (1 + rewards_seen.min(axis=-2)))
 
 
 def _lift_bounds(moments: Moments, mean: FloatArray, slack: FloatArray) -> tuple[FloatArray, FloatArray]:
