@@ -60,14 +60,15 @@ def costs(policy: Policy, arms: int, delay: float) -> list[float]:
         microseconds(lambda: choose(64)),
         microseconds(lambda: choose(1, min(arms, 10)), 20),
         microseconds(lambda: reward(one)),
+        microseconds(lambda: reward(choose(1))),
     ]
 
 
 def main() -> None:
-    print("µs a batch          arms  rewards  choose 1  choose 64  slate of 10  reward 1")
+    print("µs a batch          arms  rewards  choose 1  choose 64  slate of 10  reward 1  both in turn")
     for policy in (EpsilonGreedy(), DecayingEpsilon(), Fixed(), Ucb(), Gradient(), Thompson()):
         for arms, delay in ((10, 0), (10, 3600), (1000, 0), (1000, 3600)):
-            figures = "{:9.0f} {:10.0f} {:12.0f} {:9.0f}".format(*costs(policy, arms, delay))
+            figures = "{:9.0f} {:10.0f} {:12.0f} {:9.0f} {:13.0f}".format(*costs(policy, arms, delay))
             print(f"{policy.type:18} {arms:5} {'late' if delay else 'prompt':>8} {figures}")
 
 

@@ -161,14 +161,15 @@ class Agent:
             loaded.append(arm)
         if loaded:
             evidence.delays.restored(np.array(loaded))
-        evidence.decisions = int(evidence.served.sum())
-        self._scores = None
+        known, evidence.decisions = evidence.decisions, int(evidence.served.sum())
+        self._reuses_left -= abs(evidence.decisions - known) + len(loaded)
         if same_author:
             notes = np.frombuffer(shared, "<f8", offset=4)
             evidence.shared_notes[: len(notes)] = notes
             self._changed.difference_update(loaded)
         else:
             self.policy.start_notes(evidence)
+            self._scores = None
             self._changed.update(range(len(evidence.keys)))
 
     def edited(self, policy: BasePolicy, arms: Sequence[str]) -> "Agent":

@@ -6,6 +6,8 @@ import numpy as np
 
 from twodoors.policies.arrays import BoolArray, FloatArray, IntArray
 
+_ROUNDING = 1e-13
+
 
 def evenly(among: BoolArray, share: float = 1.0) -> FloatArray:
     """Split a share between the marked arms."""
@@ -16,10 +18,12 @@ def evenly(among: BoolArray, share: float = 1.0) -> FloatArray:
 
 def best(values: FloatArray, eligible: BoolArray) -> BoolArray:
     """Mark the eligible arms that tie for the highest value."""
+    # The bytes are searched because that is several times quicker than `all()` on a small array.
     if b"\0" in eligible.tobytes() or eligible.ndim > values.ndim:
         values = np.where(eligible, values, -np.inf)
-    top = values[values.argmax()] if values.ndim == 1 else values.max(-1, keepdims=True)
-    tied: BoolArray = values == top
+    top = values.item(values.argmax()) if values.ndim == 1 else values.max(-1, keepdims=True)
+    # Equal means reached in another order differ in their last digits.
+    tied: BoolArray = values >= top * (1 + _ROUNDING - 2 * _ROUNDING * (top > 0))
     return tied
 
 

@@ -50,9 +50,8 @@ class Delays:
     def arrive(self, age_bin: int, at: At, size: Amount) -> None:
         """Note rewards, by absolute size, that came at this age."""
         self._arrived[age_bin, at] += size
-        if age_bin:
-            self.seen = True
-            self._weights = None
+        self.seen = self.seen or age_bin > 0
+        self._weights = None
 
     def restored(self, arms: IntArray) -> None:
         """Bring arms whose rows were overwritten to the same tick as the others."""

@@ -26,7 +26,8 @@ def load_scenario(
     if bool(source) == bool(arms):
         raise InvalidError(
             "bad_scenario",
-            f"Give either a scenario ({', '.join(BUILT_IN)}, or a file) or arms, as in --arm a=4% --arm b=5%.",
+            f"Give either a scenario ({', '.join(BUILT_IN)}, or a file) "
+            "or arms, as in --arm a=4% --arm b=5%.",
         )
     fields = _read(source) if source else {"name": "your arms", "arms": [_arm(text) for text in arms]}
     fields |= {name: value for name, value in changes.items() if value is not None}

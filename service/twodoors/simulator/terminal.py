@@ -40,14 +40,15 @@ def show(comparison: Comparison) -> None:
     rows = [(keys[arm], f"{means[arm]:.4g}", *(f"{share[arm]:.1%}" for share in shares)) for arm in shown]
     console.print("Share of visitors" + (f", best {len(shown)} arms" if len(shown) < len(keys) else ""))
     console.print(_table(("Arm", "True mean", *comparison.outcomes), rows))
-    console.print("Regret is the reward lost against always serving the best arm, with its 95% margin.")
+    console.print("Regret is the reward lost against always serving the best arm (± at 95%).")
     console.print("One run in ten loses more than the unlucky run.")
 
 
 def _table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for place, column in enumerate(columns):
-        table.add_column(column, justify="right" if place else "left", overflow="fold")
+    table.add_column(columns[0], overflow="fold", width=min(max(len(row[0]) for row in [columns, *rows]), 26))
+    for column in columns[1:]:
+        table.add_column(column, justify="right", overflow="fold")
     for row in rows:
         table.add_row(*row)
     return table
