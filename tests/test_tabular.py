@@ -69,7 +69,8 @@ def test_a_count_takes_its_marks_for_thousands():
 @pytest.mark.parametrize(
     "cell",
     ["2026-03-31T18:00:00Z", "2026-03-31 20:00+02:00", "31.03.2026 18:00", "3/31/26 6:00 PM", "46112.75",
-     "2026/03/31 18:00:00 UTC", "Tue, 31 Mar 2026 13:00:00 -0500", "March 31st, 2026 6:00 pm", "1774980000000"],
+     "2026/03/31 18:00:00 UTC", "Tue, 31 Mar 2026 13:00:00 -0500", "March 31st, 2026 6:00 pm",
+     "1774980000000"],
 )  # fmt: skip
 def test_dates_are_read_as_typed(cell):
     assert column(cell)[0].time("value") == datetime(2026, 3, 31, 18, tzinfo=UTC).timestamp()
