@@ -16,7 +16,7 @@ def simulate(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SCENARIO]",
+            metavar="SCENARIO",
             help="two-doors, testbed, three, ten, revenue, delay, slow-best, switch or weekly; a .toml or "
             ".json description; or a .csv of past results (arm, impressions, conversions).",
         ),
