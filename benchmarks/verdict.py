@@ -1,6 +1,6 @@
 """How often the verdict names a false winner, and how soon it finds a true one.
 
-python benchmarks/verdict.py [safety|speed] [--runs 1000] [--seed 0]
+python benchmarks/verdict.py [safety|skew|speed] [--runs 1000] [--seed 0]
 """
 
 import argparse
@@ -11,7 +11,7 @@ from twodoors.policies import EpsilonGreedy, Fixed, Thompson
 from twodoors.policies.base import BasePolicy
 from twodoors.simulator.analyst import ties, watch
 from twodoors.simulator.daily_baseline import DailyBaseline
-from twodoors.simulator.scenario import BUILT_IN
+from twodoors.simulator.scenario import BUILT_IN, Arm, Scenario
 from twodoors.stats import NOBODY
 
 POLICIES: dict[str, BasePolicy] = {
@@ -43,6 +43,18 @@ def safety(runs: int, rng: np.random.Generator) -> None:
                 row(arms, scenario.name, name, *(f"{error.mean():.1%}" for error in errors))
 
 
+def skew(runs: int, rng: np.random.Generator) -> None:
+    shares = (0.5, 0.2, 0.05)
+    header("Orders", *(f"{share:.0%} to the rare arm" for share in shares))
+    for times, sigma in ((4, 1.5), (10, 1), (10, 0)):
+        often = Arm(key="often", rate=0.08, amounts=[40], sigma=sigma)
+        rare = Arm(key="rare", rate=0.08 / times, amounts=[40 * times], sigma=sigma)
+        scenario = Scenario(arms=[often, rare], window_hours=1)
+        splits = (Fixed(weights={"often": 1 - share, "rare": share}) for share in shares)
+        calls = (watch(scenario, split, runs, rng)[0].verdict for split in splits)
+        row(f"{times} times as large, σ = {sigma}", *(f"{(call.arm != NOBODY).mean():.1%}" for call in calls))
+
+
 def speed(runs: int, rng: np.random.Generator) -> None:
     three = BUILT_IN["three"]
     baseline = watch(three, DailyBaseline(), runs, rng)[1].regrets.mean()
@@ -67,7 +79,7 @@ def speed(runs: int, rng: np.random.Generator) -> None:
 
 
 if __name__ == "__main__":
-    tables = {"safety": safety, "speed": speed}
+    tables = {"safety": safety, "skew": skew, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", choices=tables)
     parser.add_argument("--runs", type=int, default=1000)

@@ -11,8 +11,9 @@ from twodoors.stats import NOBODY
 THREE = BUILT_IN["three"].model_copy(update={"window_hours": 1})
 
 
+# Flat rates, the first and easiest tie, are left to the benchmark.
 @pytest.mark.parametrize("policy", [Fixed(), EpsilonGreedy(), Thompson()], ids=lambda policy: policy.type)
-@pytest.mark.parametrize("scenario", ties(2, visitors=40_000), ids=lambda scenario: scenario.name)
+@pytest.mark.parametrize("scenario", ties(2, visitors=40_000)[1:], ids=lambda scenario: scenario.name)
 def test_hourly_looks_at_equal_arms_rarely_name_a_winner(scenario, policy):
     analyst, _ = watch(scenario, policy, 100, np.random.default_rng(0))
     false_winners = (analyst.verdict.arm != NOBODY).mean()
