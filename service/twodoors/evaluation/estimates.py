@@ -35,16 +35,17 @@ class Estimator:
         self._least = 0.0 if self._rewards.min() >= 0 else -math.inf
         self._most = 1.0 if log.binary else math.inf
 
-    def ratio(self, terms: FloatArray, size: float, uncovered: float = 0.0) -> Estimate:
+    def ratio(self, terms: FloatArray, size: float, uncovered: float = 0.0, luck: float = 0.0) -> Estimate:
         """The sum of the first line of terms over that of the second, from `size` effective rows.
 
-        Rewards for the `uncovered` share of the decisions may be anything within the log's range.
+        Rewards for the `uncovered` share of the decisions may be anything within the log's range. `luck`
+        is variance that the terms do not show.
         """
         total, count = terms.sum(1).tolist()
         value = total / count
         errors = (terms[0] - value * terms[1]) / count
         by_visitor = np.bincount(self._visitors, errors)
-        variance = float(max(errors @ errors, by_visitor @ by_visitor))
+        variance = luck + float(max(errors @ errors, by_visitor @ by_visitor))
         value = min(max(value, self._least), self._most)
         below, above = (
             _reach(variance, np.maximum(side * (self._rewards - value), 0), size, uncovered)

@@ -31,7 +31,6 @@ class Answer:
     self_normalised: Estimate | None = None
     replay: Estimate | None = None
     effective_sample_size: float | None = None
-    learned_from: int | None = None
     refusal: Refusal | None = None
     replay_refusal: Refusal | None = None
 
@@ -72,18 +71,16 @@ def _answer(log: Log, target: Target, estimator: Estimator, seed: int, offered_o
         # A rare arm that happened never to be drawn leaves no heavy weight behind, but is no better known.
         size = min(size, log.rewarded.sum() / run.squares.mean())
     uncovered = _uncovered(log, run)
-    corrected = run.model_of_target + run.weights * (run.outcomes - run.model_of_logged)
     answer = Answer(target.name, effective_sample_size=float(size))
     if refusal := _unanswerable(log, run, size, uncovered):
         return replace(answer, refusal=refusal)
     replay = _replay(log, run, estimator, uncovered)
     return replace(
         answer,
-        doubly_robust=estimator.ratio(corrected, size, uncovered),
-        self_normalised=estimator.ratio(run.weights * run.outcomes, size, uncovered),
+        doubly_robust=estimator.ratio(run.corrected, size, uncovered, run.luck),
+        self_normalised=estimator.ratio(run.weights * run.outcomes, size, uncovered, run.luck),
         replay=replay if isinstance(replay, Estimate) else None,
         replay_refusal=replay if isinstance(replay, Refusal) else None,
-        learned_from=run.learned_from if target.learns else None,
     )
 
 
@@ -145,7 +142,7 @@ def _replay(log: Log, run: Rerun, estimator: Estimator, uncovered: float) -> Est
     size = effective_size(weights * log.rewarded)
     if size < MIN_EFFECTIVE_SIZE:
         return _too_few(f"The target matched only {math.floor(size)} rows")
-    return estimator.ratio(weights * run.outcomes, size, uncovered)
+    return estimator.ratio(weights * run.outcomes, size, uncovered, run.luck)
 
 
 def _too_few(cause: str) -> Refusal:

@@ -4,16 +4,19 @@ Whatever is used at a row, the target's chances and the reward model alike, come
 keeps each row's term unbiased even where the logged policy was itself learning.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from twodoors.evaluation.log import Log
 from twodoors.evaluation.targets import Target
-from twodoors.policies import Agent, BoolArray, Feedback, FloatArray, IntArray, Served
+from twodoors.evaluation.teacher import Teacher
+from twodoors.policies import Agent, BoolArray, Context, Feedback, FloatArray, IntArray
 from twodoors.policies.chances import sample
 
+# A learner's early luck lasts, so it is run several times and its chances are averaged.
+_RUNS = 5
 # A batch's size, as a share of the rows before it and at most. A learner hears nothing within one.
 _LEARNING_BATCH = 0.01, 64
 _FIXED_BATCH = 0.25, 1024
@@ -21,9 +24,9 @@ _FIXED_BATCH = 0.25, 1024
 _BORROWED = 50
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Rerun:
-    """Row by row. `outcomes` and the models hold two lines: the reward, and whether one was recorded."""
+    """Row by row. `outcomes` and `corrected` hold two lines: the reward, and whether one was recorded."""
 
     outcomes: FloatArray
     # The target's chance of the logged arm, over the logged chance.
@@ -32,39 +35,46 @@ class Rerun:
     squares: FloatArray
     # The target's chance of an arm that the logged policy could not have served.
     uncovered: FloatArray
-    # Whether the target's own draw was the logged arm.
-    matched: BoolArray
-    model_of_logged: FloatArray
-    model_of_target: FloatArray
-    learned_from: int = 0
+    # The share of runs in which the target's own draw was the logged arm.
+    matched: FloatArray
+    # The doubly robust terms: the model's outcome for the target, plus its weighted error on the logged arm.
+    corrected: FloatArray
+    # The variance between the values of a learner's runs.
+    luck: float
 
 
 def rerun(log: Log, target: Target, rng: np.random.Generator, *, offered_only: bool) -> Rerun:
     count, width = len(log), len(log.keys)
-    # Silence is ignored, since the target hears only those of its rewards that the log can supply.
-    agent = Agent(target.over(log.keys), Feedback(log.binary, 1.0, silence_is_zero=False), log.keys)
+    # Silence is ignored, since a learner hears only those of its rewards that the log can supply.
+    policy, feedback = target.over(log.keys), Feedback(log.binary, 1.0, silence_is_zero=False)
+    agents = [Agent(policy, feedback, log.keys) for _ in range(_RUNS if target.learns else 1)]
+    teachers = [Teacher(log, agent, rng) for agent in agents if target.learns]
     outcomes = np.stack([np.nan_to_num(log.rewards), log.rewarded])
-    weights, squares, uncovered = np.zeros((3, count))
-    run = Rerun(outcomes, weights, squares, uncovered, np.zeros(count, bool), *np.zeros((2, 2, count)))
+    weights, squares, uncovered, matched = np.zeros((4, count))
+    corrected, totals = np.zeros((2, count)), np.zeros((len(agents), 2))
     model, served = _Model(outcomes, width), np.bincount(log.arms, minlength=width) > 0
-    ranks = target.learns or (target.arm is None and bool(getattr(target.policy, "weights", None)))
     for rows in _batches(count, *(_LEARNING_BATCH if target.learns else _FIXED_BATCH)):
         arms = log.arms[rows]
         logged = None if log.vectors is None else log.vectors.dense(rows, width)
         offered = np.broadcast_to(served, (len(arms), width)) if logged is None else logged > 0
-        chances = _chances(agent, log, rows, offered if offered_only else None, rng, ranks=ranks)
-        drawn = sample(chances, 1, rng)[:, 0]
-        weights[rows] = chances[np.arange(len(arms)), arms] / log.chances[rows]
-        uncovered[rows] = (chances * ~offered).sum(1)
+        groups = _groups(offered) if offered_only else [(np.ones(width, bool), np.arange(len(arms)))]
+        slots = log.slots[rows] * target.ranks
+        contexts = log.contexts[rows] if log.contexts and policy.needs_contexts else None
+        runs = np.stack([_chances(agent, groups, slots, contexts, rng) for agent in agents])
+        drawn = sample(runs.reshape(-1, width), 1, rng).reshape(len(agents), -1)
+        run_weights = runs[:, np.arange(len(arms)), arms] / log.chances[rows]
+        means, chances = model.means(), runs.mean(0)
+        terms = means @ runs.transpose(0, 2, 1) + run_weights[:, None] * (outcomes[:, rows] - means[:, arms])
+        totals += terms.sum(2)
+        weights[rows], corrected[:, rows] = run_weights.mean(0), terms.mean(0)
+        uncovered[rows], matched[rows] = (chances * ~offered).sum(1), (drawn == arms).mean(0)
         if logged is not None:
             squares[rows] = (chances**2 / np.where(offered, logged, np.inf)).sum(1)
-        run.matched[rows] = drawn == arms
-        means = model.means()
-        run.model_of_logged[:, rows], run.model_of_target[:, rows] = means[:, arms], means @ chances.T
         model.add(arms, outcomes[:, rows])
-        if target.learns:
-            run.learned_from += _teach(agent, log, rows, chances, weights[rows], rng)
-    return run
+        for number, teacher in enumerate(teachers):
+            teacher.teach(rows, logged, drawn[number], runs[number])
+    luck = float((totals[:, 0] / np.maximum(totals[:, 1], 1)).var(ddof=1)) if teachers else 0.0
+    return Rerun(outcomes, weights, squares, uncovered, matched, corrected, luck)
 
 
 class _Model:
@@ -91,42 +101,24 @@ def _batches(count: int, share: float, largest: int) -> Iterator[slice]:
         start = stop
 
 
+def _groups(offered: BoolArray) -> list[tuple[BoolArray, IntArray]]:
+    """Each set of arms on offer, with the rows that offered it."""
+    masks, group = np.unique(offered, axis=0, return_inverse=True)
+    return [(mask, np.flatnonzero(group.ravel() == number)) for number, mask in enumerate(masks)]
+
+
 def _chances(
-    agent: Agent, log: Log, rows: slice, offered: BoolArray | None, rng: np.random.Generator, *, ranks: bool
+    agent: Agent,
+    groups: Sequence[tuple[BoolArray, IntArray]],
+    slots: IntArray,
+    contexts: Sequence[Context] | None,
+    rng: np.random.Generator,
 ) -> FloatArray:
     """The target's chances for each row's slot, after it has filled the earlier slots in its own way."""
-    size, width = rows.stop - rows.start, len(log.keys)
-    groups = [(np.ones(width, bool), np.arange(size))]
-    if offered is not None:
-        masks, group = np.unique(offered, axis=0, return_inverse=True)
-        groups = [(mask, np.flatnonzero(group.ravel() == number)) for number, mask in enumerate(masks)]
-    chances = np.empty((size, width))
+    chances = np.empty((len(slots), len(groups[0][0])))
     for eligible, members in groups:
-        slots = np.minimum(log.slots[rows][members], eligible.sum() - 1) * ranks
-        contexts = None
-        if agent.needs_contexts and log.contexts is not None:
-            contexts = [log.contexts[rows.start + member] for member in members.tolist()]
-        draws = agent.draw(0.0, rng, len(members), eligible, count=int(slots.max()) + 1, contexts=contexts)
-        chances[members] = draws.vectors[draws.vector[np.arange(len(members)), slots]]
+        own = np.minimum(slots[members], eligible.sum() - 1)
+        seen = contexts and [contexts[member] for member in members.tolist()]
+        draws = agent.draw(0.0, rng, len(members), eligible, count=int(own.max()) + 1, contexts=seen)
+        chances[members] = draws.vectors[draws.vector[np.arange(len(members)), own]]
     return chances
-
-
-def _teach(
-    agent: Agent, log: Log, rows: slice, chances: FloatArray, weights: FloatArray, rng: np.random.Generator
-) -> int:
-    """Let the target hear of each arm as often as it would serve it, or as the log did if that is less."""
-    kept = np.flatnonzero(rng.random(len(weights)) < weights)
-    if not len(kept):
-        return 0
-
-    def served(members: IntArray) -> Served:
-        at = (rows.start + members).tolist()
-        contexts = [log.contexts[row] for row in at] if agent.needs_contexts and log.contexts else None
-        vectors = list(chances[members]) if agent.needs_vectors else None
-        return Served(log.arms[at].tolist(), log.slots[at].tolist(), [0.0] * len(at), vectors, contexts)
-
-    agent.decided(0.0, served(kept))
-    heard = kept[~np.isnan(log.rewards[rows][kept])]
-    if len(heard):
-        agent.rewarded(0.0, served(heard), [None] * len(heard), log.rewards[rows][heard].tolist())
-    return len(heard)

@@ -25,6 +25,11 @@ class Target:
         return not isinstance(self.policy, Fixed)
 
     @property
+    def ranks(self) -> bool:
+        """Whether an arm's chance differs from slot to slot."""
+        return self.policy != Fixed()
+
+    @property
     def features(self) -> Mapping[str, str]:
         features: Mapping[str, str] = getattr(self.policy, "features", {})
         return features

@@ -31,10 +31,6 @@ def _answer(answer: Answer) -> list[str]:
     if answer.replay_refusal:
         lines.append(_line("replay", f"None. {answer.replay_refusal.message}"))
     lines.append(_line("effective sample", f"{answer.effective_sample_size:,.0f} rows"))
-    if answer.learned_from is not None:
-        lines.append(
-            _line("learned from", f"{answer.learned_from:,} rows, in one run. --seed gives another.")
-        )
     return lines
 
 
