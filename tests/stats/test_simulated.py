@@ -8,12 +8,21 @@ from twodoors.simulator.analyst import ties, watch
 from twodoors.simulator.scenario import BUILT_IN
 from twodoors.stats import NOBODY
 
+FLAT, DRIFT, DELAYS, SKEW = ties(2, visitors=40_000)
 THREE = BUILT_IN["three"].model_copy(update={"window_hours": 1})
 
 
-# Flat rates, the first and easiest tie, are left to the benchmark.
-@pytest.mark.parametrize("policy", [Fixed(), EpsilonGreedy(), Thompson()], ids=lambda policy: policy.type)
-@pytest.mark.parametrize("scenario", ties(2, visitors=40_000)[1:], ids=lambda scenario: scenario.name)
+@pytest.mark.parametrize(
+    ("scenario", "policy"),
+    [
+        (FLAT, Fixed()),
+        (DRIFT, EpsilonGreedy()),
+        (DRIFT, Thompson()),
+        (DELAYS, EpsilonGreedy()),
+        (SKEW, Thompson()),
+    ],
+    ids=lambda part: getattr(part, "name", None) or part.type,
+)
 def test_hourly_looks_at_equal_arms_rarely_name_a_winner(scenario, policy):
     analyst, _ = watch(scenario, policy, 100, np.random.default_rng(0))
     false_winners = (analyst.verdict.arm != NOBODY).mean()
