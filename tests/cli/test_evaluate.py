@@ -150,6 +150,7 @@ def test_an_empty_reward_means_what_the_user_says(tmp_path):
     ("row", "options", "message"),
     [
         ("a,1,0,1", [], 'line 2: probability is "0"'),
+        ("a,1,1,1\nA,0,1,1", [], 'line 3: arm is "A". Earlier rows have "a"'),
         ("a,1,50,1", [], "at most 1"),
         ("a,1e13,1,1", [], "larger unit"),
         ("a,1,1,0", [], "slots from 1"),

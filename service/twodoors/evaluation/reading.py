@@ -71,6 +71,7 @@ class _Reader:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.names = layout, layout.names()
         self.keys: dict[str, int] = {}
+        self.folded: dict[str, str] = {}
         self.unsettled = 0
         self.arms, self.slots, self.visitors = array("q"), array("q"), array("q")
         self.rewards, self.chances, self.times = array("d"), array("d"), array("d")
@@ -136,10 +137,15 @@ class _Reader:
         return log
 
     def _number_arm(self, key: str, row: Row, column: str) -> int:
-        number = self.keys.setdefault(key, len(self.keys))
-        if number == MAX_ARMS:
+        if key in self.keys:
+            return self.keys[key]
+        if len(self.keys) == MAX_ARMS:
             raise row.error(column, f"That makes more than {MAX_ARMS:,} arms. Check --arm, or split the log.")
-        return number
+        twin = self.folded.setdefault(key.casefold(), key)
+        # Logged chances name the arms exactly. Without them, this is more likely one arm typed twice.
+        if twin != key and self.names["probabilities"] not in row.cells:
+            raise row.error(column, f'Earlier rows have "{twin}". Spell each arm one way, unlike the others.')
+        return self.keys.setdefault(key, len(self.keys))
 
     def _reward(self, row: Row) -> float:
         name = self.names["reward"]
