@@ -1,0 +1,1 @@
+"""Experiments, decisions, rewards and their rules. No I/O."""

@@ -1,0 +1,106 @@
+"""The field types that every request is built from, and how a refusal is worded."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from twodoors.errors import InvalidError
+
+MAX_TEXT = 256
+MAX_CONTEXT_FIELDS = 100
+MAX_CONTEXT_TEXT = 2048
+MAX_PAYLOAD_BYTES = 16 * 1024
+MAX_REWARD = 1e12
+_MAX_FAULTS_SHOWN = 5
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+class Model(BaseModel):
+    """Strict, so that `true` is no number and a misspelt field is no silent default."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain a NUL character")
+    return text
+
+
+def _identifier(value: object) -> object:
+    if type(value) is int:
+        return str(value)
+    if value in ("", "undefined", "null"):
+        raise ValueError(f'"{value}" is a missing value turned into text; send the real id or leave it out')
+    return value
+
+
+def _as_json(value: object) -> bytes:
+    try:
+        return _ENCODER.encode(value).encode()
+    except ValueError:
+        raise ValueError("must hold only finite numbers and valid Unicode") from None
+
+
+def _payload(value: Any) -> Any:
+    if len(_as_json(value)) > MAX_PAYLOAD_BYTES:
+        raise ValueError("must be at most 16 KiB of JSON; store a reference to anything larger")
+    return value
+
+
+def _context(fields: dict[str, Any]) -> dict[str, Any]:
+    for name, value in fields.items():
+        if isinstance(value, str):
+            fits = len(value) <= MAX_CONTEXT_TEXT and "\0" not in value
+        else:
+            fits = value is None or (isinstance(value, int | float) and abs(value) <= 1e100)
+        if not fits or not 0 < len(name) <= MAX_TEXT or "\0" in name:
+            raise ValueError(
+                f'"{name[:MAX_TEXT]}" needs a name of 1 to {MAX_TEXT} characters and a value that is a '
+                f"finite number, a boolean, null, or up to {MAX_CONTEXT_TEXT} characters of text without NUL"
+            )
+    _as_json(fields)
+    return fields
+
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT), AfterValidator(_without_nul)]
+Prose = Annotated[str, Field(max_length=4096), AfterValidator(_without_nul)]
+Identifier = Annotated[Text, BeforeValidator(_identifier, json_schema_input_type=Text | int)]
+Payload = Annotated[Any, AfterValidator(_payload)]
+Context = Annotated[
+    dict[str, Any],
+    Field(
+        max_length=MAX_CONTEXT_FIELDS,
+        json_schema_extra={"additionalProperties": {"type": ["string", "number", "boolean", "null"]}},
+    ),
+    AfterValidator(_context),
+]
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def parse(model: type[M], document: object) -> M:
+    try:
+        return model.__pydantic_validator__.validate_python(document)  # type: ignore[no-any-return]
+    except ValidationError as error:
+        raise refusal(error.errors(include_input=False)) from None
+
+
+def refusal(faults: Iterable[Mapping[str, Any]]) -> InvalidError:
+    """One error that names each bad field. It never echoes a value, which may not be printable."""
+    sentences = [_sentence(fault) for fault in faults]
+    return InvalidError("invalid_request", " ".join(sentences[:_MAX_FAULTS_SHOWN]))
+
+
+def _sentence(fault: Mapping[str, Any]) -> str:
+    field = ".".join(str(part)[:MAX_TEXT] for part in fault["loc"])
+    message = {
+        "extra_forbidden": "unknown field; check its spelling against /docs",
+        "missing": "this field is required",
+        "model_type": "expected a JSON object",
+        "model_attributes_type": "expected a JSON object",
+        "string_unicode": "must be valid Unicode, without lone surrogates",
+    }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    return f"{field}: {message.rstrip('.')}." if field else f"{message[0].upper()}{message[1:].rstrip('.')}."
