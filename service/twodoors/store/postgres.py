@@ -1,0 +1,192 @@
+"""PostgreSQL, directly or through a pooler in transaction mode."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import lru_cache
+from typing import Any, TypeAlias, cast
+
+import asyncpg
+import sqlalchemy
+from sqlalchemy import Table
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from twodoors.errors import TwodoorsError
+from twodoors.store.database import (
+    DEFAULT_LIMIT,
+    Connection,
+    ContendedError,
+    Row,
+    UnknownOutcomeError,
+    insert_sql,
+    unreachable,
+)
+
+Driver: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
+
+_WRITERS = 4
+_READERS = 6
+_CONNECT_SECONDS = 5
+_CLOCK_CHECK_SECONDS = 1
+_SCHEMA_LOCK = int.from_bytes(b"twodoors")
+_RACES = (asyncpg.UniqueViolationError, asyncpg.TransactionRollbackError)
+_FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+_DIALECT = sqlalchemy.make_url("postgresql+asyncpg://").get_dialect()()
+
+
+@lru_cache(maxsize=128)
+def _insert(table: Table, replace: bool) -> str:
+    arrays = (f"${i}::{column.type.compile(_DIALECT)}[]" for i, column in enumerate(table.columns, 1))
+    return insert_sql(table, f"SELECT * FROM unnest({', '.join(arrays)})", replace)
+
+
+@lru_cache(maxsize=32)
+def _begin(writes: bool, limit: float) -> str:
+    """Settings are local to the transaction, since a pooler shares the session with others."""
+    settings: dict[str, object] = {
+        "statement_timeout": round(limit * 1000),
+        # A frozen replica must not keep its locks.
+        "idle_in_transaction_session_timeout": round(limit * 1000),
+        "jit": "off",
+    }
+    if writes:
+        # A plan made while a table was small would go on scanning it once it is large.
+        settings |= {"synchronous_commit": "on", "enable_seqscan": "off"}
+    mode = "READ COMMITTED" if writes else "REPEATABLE READ READ ONLY"
+    return f"BEGIN ISOLATION LEVEL {mode}" + "".join(f"; SET LOCAL {k} = {v}" for k, v in settings.items())
+
+
+class _Connection:
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+        self.wrote = False
+
+    async def fetch(self, sql: str, *parameters: Any) -> Sequence[Row]:
+        return cast("list[Row]", await self.driver.fetch(sql, *parameters))
+
+    async def fetch_each(self, sql: str, keys: Sequence[Row], *, lock: bool = False) -> Sequence[Row]:
+        if not keys:
+            return []
+        return cast("list[Row]", await self.driver.fetchmany(f"{sql} FOR UPDATE" if lock else sql, keys))
+
+    async def execute(self, sql: str, *parameters: Any) -> Sequence[Row]:
+        self.wrote = True
+        return await self.fetch(sql, *parameters)
+
+    async def execute_each(self, sql: str, rows: Sequence[Row]) -> None:
+        if rows:
+            self.wrote = True
+            await self.driver.executemany(sql, rows)
+
+    async def insert(self, table: Table, rows: Sequence[Row], *, replace: bool = False) -> None:
+        if rows:
+            await self.execute(_insert(table, replace), *zip(*rows, strict=True))
+
+
+class Postgres:
+    shared = True
+
+    def __init__(self, dsn: str, clock: Callable[[], int] | None = None) -> None:
+        self._dsn = dsn
+        self._clock = clock
+        self._pooled: bool | None = None
+        self._idle: list[Driver] = []
+        self._writer_turns = asyncio.Semaphore(_WRITERS)
+        self._reader_turns = asyncio.Semaphore(_READERS)
+        self._clock_offset = (time.time_ns() - time.monotonic_ns()) // 1000
+        self._clock_checked = float("-inf")
+
+    def now(self) -> int:
+        return self._clock() if self._clock else time.monotonic_ns() // 1000 + self._clock_offset
+
+    def write(self, limit: float = DEFAULT_LIMIT) -> AbstractAsyncContextManager[Connection]:
+        return self._transaction(self._writer_turns, _begin(True, limit), limit)
+
+    def read(self, limit: float = DEFAULT_LIMIT) -> AbstractAsyncContextManager[Connection]:
+        return self._transaction(self._reader_turns, _begin(False, limit), limit)
+
+    async def change_schema(self, change: Callable[[sqlalchemy.Connection], None]) -> None:
+        engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=lambda: self._connect(cache=False),
+            poolclass=sqlalchemy.NullPool,
+        )
+        try:
+            async with engine.begin() as connection:
+                await connection.exec_driver_sql("SET LOCAL lock_timeout = '60s'")
+                await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
+                await connection.run_sync(change)
+        except sqlalchemy.exc.DBAPIError as error:
+            raise unreachable(error.orig or error) from error
+        except (*_FAILURES, ValueError) as error:
+            raise unreachable(error) from error
+
+    async def close(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    @asynccontextmanager
+    async def _transaction(
+        self, turns: asyncio.Semaphore, begin: str, limit: float
+    ) -> AsyncIterator[Connection]:
+        driver: Driver | None = None
+        committing = False
+        try:
+            async with asyncio.timeout(limit), turns:
+                driver = await self._take()
+                await driver.execute(begin)
+                await self._check_clock(driver)
+                connection = _Connection(driver)
+                try:
+                    yield connection
+                except TwodoorsError:
+                    await driver.execute("ROLLBACK")
+                    self._idle.append(driver)
+                    driver = None
+                    raise
+                # Rolling back a transaction that only locked rows saves a flush of the log.
+                committing = connection.wrote
+                await driver.execute("COMMIT" if committing else "ROLLBACK")
+                self._idle.append(driver)
+                driver = None
+        except _RACES as error:
+            raise ContendedError from error
+        except _FAILURES as error:
+            # Whatever broke this connection has probably broken the idle ones too.
+            await self.close()
+            raise (UnknownOutcomeError() if committing else unreachable(error)) from error
+        finally:
+            if driver is not None:
+                driver.terminate()
+
+    async def _take(self) -> Driver:
+        while self._idle:
+            if not (driver := self._idle.pop()).is_closed():
+                return driver
+        if self._pooled is None:
+            probe = await self._connect(cache=False)
+            try:
+                # A pooler makes up the process id that it announces, and keeps no prepared statements.
+                await probe.execute("BEGIN")
+                self._pooled = await probe.fetchval("SELECT pg_backend_pid()") != probe.get_server_pid()
+                await probe.execute("ROLLBACK")
+            finally:
+                probe.terminate()
+        return await self._connect(cache=not self._pooled)
+
+    async def _connect(self, *, cache: bool) -> Driver:
+        return await asyncpg.connect(
+            self._dsn,
+            timeout=_CONNECT_SECONDS,
+            statement_cache_size=256 if cache else 0,
+            max_cached_statement_lifetime=0,
+            server_settings={"application_name": "twodoors"},
+        )
+
+    async def _check_clock(self, driver: Driver) -> None:
+        if time.monotonic() - self._clock_checked > _CLOCK_CHECK_SECONDS:
+            now = await driver.fetchval("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
+            # Read after the reply, so that this clock may lag the database's but never leads it.
+            self._clock_offset = now - time.monotonic_ns() // 1000
+            self._clock_checked = time.monotonic()

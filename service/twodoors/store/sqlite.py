@@ -1,0 +1,191 @@
+"""SQLite: one connection for all of a process's writes, and read-only ones beside it."""
+
+import asyncio
+import re
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy import Table
+
+from twodoors.store.database import (
+    DEFAULT_LIMIT,
+    Connection,
+    ContendedError,
+    Row,
+    UnknownOutcomeError,
+    insert_sql,
+    unreachable,
+)
+
+_READERS = 6
+_LOCK_POLL_SECONDS = 0.005
+_WRITER_PRAGMAS = ("synchronous = FULL", "fullfsync = ON", "cache_size = -32768", "wal_autocheckpoint = 4000")
+# A commit that fails with one of these never wrote its last frame, so it cannot come back after a crash.
+_NOT_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+
+
+@lru_cache(maxsize=512)
+def _dialect(sql: str) -> str:
+    return re.sub(r"\$(?=\d)", "?", sql)
+
+
+@lru_cache(maxsize=128)
+def _insert(table: Table, replace: bool) -> str:
+    return insert_sql(table, f"VALUES ({', '.join('?' * len(table.columns))})", replace)
+
+
+class _Connection:
+    """Runs statements on the event loop: in a thread, each row would wait its turn for the GIL."""
+
+    def __init__(self, driver: sqlite3.Connection) -> None:
+        self.driver = driver
+
+    async def fetch(self, sql: str, *parameters: Any) -> Sequence[Row]:
+        return await self.fetch_each(sql, [parameters])
+
+    async def fetch_each(self, sql: str, keys: Sequence[Row], *, lock: bool = False) -> Sequence[Row]:
+        return self._rows(sql, keys)
+
+    execute = fetch
+
+    async def execute_each(self, sql: str, rows: Sequence[Row]) -> None:
+        if rows:
+            self.driver.executemany(_dialect(sql), rows)
+
+    async def insert(self, table: Table, rows: Sequence[Row], *, replace: bool = False) -> None:
+        if rows:
+            self.driver.executemany(_insert(table, replace), rows)
+
+    def _rows(self, sql: str, keys: Sequence[Row]) -> list[Row]:
+        sql, execute = _dialect(sql), self.driver.cursor().execute
+        return [row for key in keys for row in execute(sql, key)]
+
+
+class _Reader(_Connection):
+    """Runs queries in a thread, since a report's may be long."""
+
+    async def fetch_each(self, sql: str, keys: Sequence[Row], *, lock: bool = False) -> Sequence[Row]:
+        query = asyncio.get_running_loop().run_in_executor(None, self._rows, sql, keys)
+        try:
+            return await asyncio.shield(query)
+        except asyncio.CancelledError:
+            # The thread must be done with the connection before anything closes it.
+            while not query.done():
+                self.driver.interrupt()
+                await asyncio.wait([query], timeout=_LOCK_POLL_SECONDS)
+            query.exception()
+            raise
+
+
+class Sqlite:
+    shared = False
+
+    def __init__(self, path: Path, clock: Callable[[], int] | None = None) -> None:
+        self.path = path.resolve()
+        self._clock = clock
+        self._writer: _Connection | None = None
+        self._turn = asyncio.Lock()
+        self._committer = ThreadPoolExecutor(1, "commit")
+        self._commit: asyncio.Future[None] | None = None
+        self._readers: list[_Reader] = []
+        self._reader_turns = asyncio.Semaphore(_READERS)
+
+    def now(self) -> int:
+        return self._clock() if self._clock else time.time_ns() // 1000
+
+    @asynccontextmanager
+    async def write(self, limit: float = DEFAULT_LIMIT) -> AsyncIterator[Connection]:
+        try:
+            async with asyncio.timeout(limit) as timeout, self._turn:
+                connection = await self._begin()
+                changes = connection.driver.total_changes
+                try:
+                    yield connection
+                except BaseException:
+                    connection.driver.rollback()
+                    raise
+                timeout.reschedule(None)
+                if connection.driver.total_changes == changes:
+                    connection.driver.commit()
+                else:
+                    await self._commit_off_loop(connection.driver)
+        except sqlite3.IntegrityError as error:
+            raise ContendedError from error
+        except (sqlite3.OperationalError, TimeoutError) as error:
+            raise unreachable(error) from error
+
+    @asynccontextmanager
+    async def read(self, limit: float = DEFAULT_LIMIT) -> AsyncIterator[Connection]:
+        try:
+            async with asyncio.timeout(limit), self._reader_turns:
+                reader = self._readers.pop() if self._readers else _Reader(self._connect("ro", limit))
+                reader.driver.execute("BEGIN")
+                try:
+                    yield reader
+                finally:
+                    reader.driver.rollback()
+                    self._readers.append(reader)
+        except (sqlite3.DatabaseError, TimeoutError) as error:
+            raise unreachable(error) from error
+
+    async def change_schema(self, change: Callable[[sqlalchemy.Connection], None]) -> None:
+        engine = sqlalchemy.create_engine("sqlite://", creator=lambda: self._connect("rwc", DEFAULT_LIMIT))
+        try:
+            if not self.path.exists():
+                self.path.touch(0o600)
+            with engine.begin() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                change(connection)
+        except sqlalchemy.exc.DBAPIError as error:
+            raise unreachable(error.orig or error) from error
+        except OSError as error:
+            raise unreachable(error) from error
+        finally:
+            engine.dispose()
+
+    async def close(self) -> None:
+        self._committer.shutdown()
+        # The writer goes last, so that it folds the write-ahead log into the main file.
+        for connection in [*self._readers, self._writer]:
+            if connection is not None:
+                connection.driver.close()
+
+    def _connect(self, mode: str, lock_wait: float) -> sqlite3.Connection:
+        uri = f"{self.path.as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, lock_wait, isolation_level=None, check_same_thread=False, uri=True)
+
+    async def _begin(self) -> _Connection:
+        if self._commit is not None and not self._commit.done():
+            await asyncio.wait([self._commit])
+        while True:
+            try:
+                if self._writer is None:
+                    driver = self._connect("rw", 0)
+                    for pragma in _WRITER_PRAGMAS:
+                        driver.execute(f"PRAGMA {pragma}")
+                    self._writer = _Connection(driver)
+                self._writer.driver.execute("BEGIN IMMEDIATE")
+                return self._writer
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+            # SQLite's own wait for another process's lock would block the event loop.
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+
+    async def _commit_off_loop(self, driver: sqlite3.Connection) -> None:
+        self._commit = asyncio.get_running_loop().run_in_executor(self._committer, driver.commit)
+        try:
+            await asyncio.shield(self._commit)
+        except sqlite3.Error as error:
+            driver.rollback()
+            if error.sqlite_errorcode in _NOT_WRITTEN:
+                raise
+            raise UnknownOutcomeError from error
