@@ -1,0 +1,1 @@
+"""Use cases. This layer owns every transaction."""

@@ -1,0 +1,77 @@
+"""One batch of requests, applied in one transaction."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from twodoors.domain.choices import ChooseRequest, ExposeRequest
+from twodoors.domain.decisions import parse_wire_id
+from twodoors.domain.rewards import RewardRequest
+from twodoors.engine import states
+from twodoors.engine.batch import Batch, Item, Step
+from twodoors.engine.catalog import Catalog, CatalogCache
+from twodoors.engine.choosing import Choosing
+from twodoors.engine.crediting import Crediting
+from twodoors.engine.exposing import Exposing
+from twodoors.engine.states import RunState, StaleRunError
+from twodoors.store import links
+from twodoors.store.database import Connection, Database
+
+# In the order that one visitor would send them.
+_STEPS: dict[type, type[Step]] = {ChooseRequest: Choosing, ExposeRequest: Exposing, RewardRequest: Crediting}
+
+
+class Ledger:
+    def __init__(self, database: Database, catalogs: CatalogCache, rng: np.random.Generator) -> None:
+        self._database = database
+        self._catalogs = catalogs
+        self._rng = rng
+        self._kept: dict[int, RunState] = {}
+        self._kept_for = catalogs.catalog
+
+    async def apply(self, connection: Connection, items: Sequence[Item[Any, Any]]) -> Batch:
+        """Set each item's result and write what follows from it."""
+        by_kind: dict[type, list[Item[Any, Any]]] = {kind: [] for kind in _STEPS}
+        for item in items:
+            by_kind[type(item.request)].append(item)
+        unit_ids = {item.request.unit_id for item in (*by_kind[ChooseRequest], *by_kind[RewardRequest])}
+        people = await links.people(connection, unit_ids - {None})
+        catalog = self._catalogs.catalog
+        if not self._catalogs.is_recent or not _covers(catalog, by_kind):
+            catalog = await self._catalogs.refresh(connection)
+        batch = Batch(connection, catalog, people, self._rng)
+        steps = [_STEPS[kind](batch, same) for kind, same in by_kind.items() if same]
+        for step in steps:
+            await step.plan()
+        try:
+            batch.states = await states.load(connection, batch.runs.values(), lock=True, kept=self._kept)
+        except StaleRunError:
+            await self._catalogs.refresh(connection)
+            raise
+        batch.now = self._database.now()
+        for step in steps:
+            await step.apply()
+        await states.save(connection, batch.states.values())
+        return batch
+
+    def keep(self, committed: Batch) -> None:
+        """Reuse a batch's states. Those of a batch that failed are read again instead."""
+        self._kept |= committed.states
+        if committed.catalog is not self._kept_for:
+            self._kept_for = catalog = committed.catalog
+            self._kept = {run_id: state for run_id, state in self._kept.items() if run_id in catalog.runs}
+
+
+def _covers(catalog: Catalog, by_kind: dict[type, list[Item[Any, Any]]]) -> bool:
+    """Whether no request could be about something made on another replica a moment ago."""
+    if not {item.request.experiment for item in by_kind[ChooseRequest]} <= catalog.current.keys():
+        return False
+    for item in (*by_kind[ExposeRequest], *by_kind[RewardRequest]):
+        if wire_id := item.request.decision_id:
+            ref = parse_wire_id(wire_id)
+            if ref and ref.run_id not in catalog.runs:
+                return False
+        elif item.request.experiment not in catalog.current:
+            return False
+    return True
