@@ -1,0 +1,137 @@
+"""The routes that visitors' traffic takes. The gateway calls them directly, since FastAPI's own
+handling of a request costs more than committing it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from fastapi import Response
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from twodoors.api.problems import Problem, problem, problem_response
+from twodoors.domain.callers import Caller
+from twodoors.domain.choices import Choice, ChooseRequest, ExposeRequest, Exposure
+from twodoors.domain.fields import Model, parse
+from twodoors.domain.rewards import Receipt, RewardRequest
+from twodoors.engine.engine import Engine
+from twodoors.engine.traffic import Traffic
+from twodoors.errors import InvalidError, TwodoorsError
+
+MAX_BATCH = 1000
+MAX_KEYLESS_BATCH = 100
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+Handler = Callable[[Engine, Any, Caller, str], Awaitable[object]]
+"""Takes the decoded body, and the rest of the path if the route has a parameter."""
+UseCase = Callable[[Traffic, Sequence[M], Caller], Awaitable[list[Any]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    path: str
+    summary: str
+    handle: Handler
+    request: type[BaseModel]
+    response: Any
+    example: dict[str, Any]
+    refuse: Callable[[TwodoorsError, str], Response] = lambda error, _: problem_response(error)
+    refusal: Any = Problem
+
+
+class Requests(Model, Generic[T]):
+    requests: list[T] = Field(
+        json_schema_extra={"maxItems": MAX_BATCH},
+        description=f"At most {MAX_KEYLESS_BATCH} without a key. Each slot of a slate counts as one.",
+    )
+
+
+class Results(TypedDict, Generic[T]):
+    """One result or one problem for each request, in order."""
+
+    results: list[T | Problem]
+
+
+_AnyRequests = Requests[Any]
+
+
+def _single(model: type[M], use_case: UseCase[M]) -> Handler:
+    async def handle(engine: Engine, document: object, caller: Caller, _: str) -> object:
+        [result] = await use_case(engine.traffic, (parse(model, document),), caller)
+        if isinstance(result, TwodoorsError):
+            raise result
+        return result
+
+    return handle
+
+
+def _batch(model: type[M], use_case: UseCase[M]) -> Handler:
+    async def handle(engine: Engine, document: object, caller: Caller, _: str) -> object:
+        documents = parse(_AnyRequests, document).requests
+        _require_batch_size(len(documents), caller)
+        results: list[Any] = [None] * len(documents)
+        valid: dict[int, M] = {}
+        for position, each in enumerate(documents):
+            try:
+                valid[position] = parse(model, each)
+            except TwodoorsError as error:
+                results[position] = problem(error)
+        requests = list(valid.values())
+        _require_batch_size(sum(vars(request).get("count") or 1 for request in requests), caller)
+        for position, result in zip(valid, await use_case(engine.traffic, requests, caller), strict=True):
+            results[position] = problem(result) if isinstance(result, TwodoorsError) else result
+        return {"results": results}
+
+    return handle
+
+
+def _require_batch_size(size: int, caller: Caller) -> None:
+    if size > (MAX_BATCH if caller.trusted else MAX_KEYLESS_BATCH):
+        raise InvalidError(
+            "batch_too_large",
+            f"A batch holds at most {MAX_BATCH} items with a key and {MAX_KEYLESS_BATCH} without, counting "
+            "each slot of a slate. Split it.",
+        )
+
+
+_CHOOSE = {"experiment": "checkout", "unit_id": "u-17"}
+_REWARD = _CHOOSE | {"reward": 1}
+
+ENDPOINTS = (
+    Endpoint(
+        "/choose", "Choose an arm", _single(ChooseRequest, Traffic.choose), ChooseRequest, Choice, _CHOOSE
+    ),
+    Endpoint(
+        "/reward",
+        "Reward a decision",
+        _single(RewardRequest, Traffic.reward),
+        RewardRequest,
+        Receipt,
+        _REWARD,
+    ),
+    Endpoint(
+        "/expose",
+        "Count a deferred decision",
+        _single(ExposeRequest, Traffic.expose),
+        ExposeRequest,
+        Exposure,
+        {"decision_id": "the decision_id of a choose with defer: true"},
+    ),
+    Endpoint(
+        "/choose/batch",
+        "Choose for many requests",
+        _batch(ChooseRequest, Traffic.choose),
+        Requests[ChooseRequest],
+        Results[Choice],
+        {"requests": [_CHOOSE]},
+    ),
+    Endpoint(
+        "/reward/batch",
+        "Send many rewards",
+        _batch(RewardRequest, Traffic.reward),
+        Requests[RewardRequest],
+        Results[Receipt],
+        {"requests": [_REWARD]},
+    ),
+)
