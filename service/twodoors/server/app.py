@@ -26,7 +26,7 @@ def create_app(settings: Settings, build_engine: Callable[[], Engine]) -> ASGIAp
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         engine = build_engine()
         async with engine.running():
-            yield {"engine": engine}
+            yield {"engine": engine, "settings": settings}
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     answer_with_problems(app)
