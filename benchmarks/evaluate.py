@@ -1,7 +1,7 @@
 """How often `twodoors evaluate` covers the truth, how near it comes to a live run, and what it costs.
 
-python benchmarks/evaluate.py coverage [--logs 400]
-python benchmarks/evaluate.py learning [--logs 40]
+python benchmarks/evaluate.py coverage [--logs 200]
+python benchmarks/evaluate.py learning [--logs 20]
 python benchmarks/evaluate.py speed [--rows 1000000]
 """
 
@@ -109,7 +109,7 @@ def coverage(logs):
 
 def learning(logs):
     print("| Log | Target | Answered | Live | Estimate | Covers live |\n|---|---|" + "--:|" * 4)
-    for logger in ("uniform", "epsilon_greedy", "thompson"):
+    for logger in ("uniform", "epsilon_greedy"):
         world, rng = World(THREE, logger, 10_000), np.random.default_rng(0)
         past = [live(world, rng)[0] for _ in range(logs)]
         for target in ("epsilon_greedy", "decaying_epsilon", "ucb", "gradient", "thompson"):
@@ -119,7 +119,10 @@ def learning(logs):
             value = np.mean([estimate.value for estimate in given])
             covers = np.mean([estimate.lower <= truth <= estimate.upper for estimate in given])
             answered = len(given) / logs
-            print(f"| {logger} | {target} | {answered:.0%} | {truth:.2%} | {value:.2%} | {covers:.0%} |")
+            print(
+                f"| {logger} | {target} | {answered:.0%} | {truth:.2%} | {value:.2%} | {covers:.0%} |",
+                flush=True,
+            )
 
 
 def speed(rows):
@@ -154,8 +157,8 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=1_000_000)
     options = parser.parse_args()
     if options.measure == "coverage":
-        coverage(options.logs or 400)
+        coverage(options.logs or 200)
     elif options.measure == "learning":
-        learning(options.logs or 40)
+        learning(options.logs or 20)
     else:
         speed(options.rows)

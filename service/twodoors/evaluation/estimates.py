@@ -35,11 +35,13 @@ class Estimator:
         self._least = 0.0 if self._rewards.min() >= 0 else -math.inf
         self._most = 1.0 if log.binary else math.inf
 
-    def ratio(self, terms: FloatArray, size: float, uncovered: float = 0.0, luck: float = 0.0) -> Estimate:
+    def ratio(
+        self, terms: FloatArray, size: float, uncovered: float = 0.0, luck: float = 0.0, handicap: float = 0.0
+    ) -> Estimate:
         """The sum of the first line of terms over that of the second, from `size` effective rows.
 
         Rewards for the `uncovered` share of the decisions may be anything within the log's range. `luck`
-        is variance that the terms do not show.
+        is variance that the terms do not show, and `handicap` is how far they may understate the truth.
         """
         total, count = terms.sum(1).tolist()
         value = total / count
@@ -51,7 +53,7 @@ class Estimator:
             _reach(variance, np.maximum(side * (self._rewards - value), 0), size, uncovered)
             for side in (-1, 1)
         )
-        return Estimate(value, max(value - below, self._least), min(value + above, self._most))
+        return Estimate(value, max(value - below, self._least), min(value + above + handicap, self._most))
 
 
 def _reach(variance: float, gaps: FloatArray, size: float, uncovered: float) -> float:

@@ -77,8 +77,8 @@ def _answer(log: Log, target: Target, estimator: Estimator, seed: int, offered_o
     replay = _replay(log, run, estimator, uncovered)
     return replace(
         answer,
-        doubly_robust=estimator.ratio(run.corrected, size, uncovered, run.luck),
-        self_normalised=estimator.ratio(run.weights * run.outcomes, size, uncovered, run.luck),
+        doubly_robust=estimator.ratio(run.corrected, size, uncovered, run.luck, run.handicap),
+        self_normalised=estimator.ratio(run.weights * run.outcomes, size, uncovered, run.luck, run.handicap),
         replay=replay if isinstance(replay, Estimate) else None,
         replay_refusal=replay if isinstance(replay, Refusal) else None,
     )
@@ -142,7 +142,7 @@ def _replay(log: Log, run: Rerun, estimator: Estimator, uncovered: float) -> Est
     size = effective_size(weights * log.rewarded)
     if size < MIN_EFFECTIVE_SIZE:
         return _too_few(f"The target matched only {math.floor(size)} rows")
-    return estimator.ratio(weights * run.outcomes, size, uncovered, run.luck)
+    return estimator.ratio(weights * run.outcomes, size, uncovered, run.luck, run.handicap)
 
 
 def _too_few(cause: str) -> Refusal:

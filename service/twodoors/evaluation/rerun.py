@@ -41,6 +41,8 @@ class Rerun:
     corrected: FloatArray
     # The variance between the values of a learner's runs.
     luck: float
+    # How much more a learner may earn live, where every reward is fresh: its regret times the share repeated.
+    handicap: float
 
 
 def rerun(log: Log, target: Target, rng: np.random.Generator, *, offered_only: bool) -> Rerun:
@@ -53,6 +55,7 @@ def rerun(log: Log, target: Target, rng: np.random.Generator, *, offered_only: b
     weights, squares, uncovered, matched = np.zeros((4, count))
     corrected, totals = np.zeros((2, count)), np.zeros((len(agents), 2))
     model, served = _Model(outcomes, width), np.bincount(log.arms, minlength=width) > 0
+    shares = np.zeros(width)
     for rows in _batches(count, *(_LEARNING_BATCH if target.learns else _FIXED_BATCH)):
         arms = log.arms[rows]
         logged = None if log.vectors is None else log.vectors.dense(rows, width)
@@ -66,6 +69,7 @@ def rerun(log: Log, target: Target, rng: np.random.Generator, *, offered_only: b
         means, chances = model.means(), runs.mean(0)
         terms = means @ runs.transpose(0, 2, 1) + run_weights[:, None] * (outcomes[:, rows] - means[:, arms])
         totals += terms.sum(2)
+        shares += chances.sum(0) / count
         weights[rows], corrected[:, rows] = run_weights.mean(0), terms.mean(0)
         uncovered[rows], matched[rows] = (chances * ~offered).sum(1), (drawn == arms).mean(0)
         if logged is not None:
@@ -73,8 +77,12 @@ def rerun(log: Log, target: Target, rng: np.random.Generator, *, offered_only: b
         model.add(arms, outcomes[:, rows])
         for number, teacher in enumerate(teachers):
             teacher.teach(rows, logged, drawn[number], runs[number])
-    luck = float((totals[:, 0] / np.maximum(totals[:, 1], 1)).var(ddof=1)) if teachers else 0.0
-    return Rerun(outcomes, weights, squares, uncovered, matched, corrected, luck)
+    luck = handicap = 0.0
+    if teachers:
+        luck = float((totals[:, 0] / np.maximum(totals[:, 1], 1)).var(ddof=1))
+        values = np.divide(*model.means())
+        handicap = float((values.max() - shares @ values) * np.mean([each.repeated() for each in teachers]))
+    return Rerun(outcomes, weights, squares, uncovered, matched, corrected, luck, handicap)
 
 
 class _Model:

@@ -37,6 +37,11 @@ class Teacher:
         self._log, self._agent, self._rng = log, agent, rng
         self._stocks: defaultdict[tuple[int, int], _Stock] = defaultdict(_Stock)
 
+    def repeated(self) -> float:
+        """The share of the target's draws for which the log had no fresh row."""
+        fresh = sum(len(stock.rows) - len(stock.unused) for stock in self._stocks.values())
+        return 1 - fresh / len(self._log)
+
     def teach(self, rows: slice, logged: FloatArray | None, drawn: IntArray, chances: FloatArray) -> None:
         """Take in these rows, which have been scored, and count what the target drew for them."""
         log, agent = self._log, self._agent
