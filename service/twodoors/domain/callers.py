@@ -11,7 +11,7 @@ Role = Literal["admin", "server", "analyst", "metrics"]
 # Only programs that say that they crawl or fetch previews. HTTP libraries are how servers call, and headless
 # browsers are how teams test, so neither is here.
 _CRAWLER = re.compile(
-    r"(?<!cu)bot(?![a-z])|crawl|spider|slurp|archiver|scrapy|\+https?://|preview|facebookexternalhit"
+    r"(?<!cu)bot(?![a-z])|crawl|spider|slurp|archiver|scrapy|compatible;.*\+https?://|preview|facebookexternalhit"
     r"|meta-external|^whatsapp/|embedly|mediapartners-google|apis-google|feedfetcher|googleother"
     r"|google-(?:inspectiontool|read-aloud|site-verification)|lighthouse|pingdom|(?:chatgpt|claude|perplexity)-user"
 )
