@@ -51,7 +51,9 @@ class Delays:
         """Note rewards, by absolute size, that came at this age."""
         self._arrived[age_bin, at] += size
         self.seen = self.seen or age_bin > 0
-        self._weights = None
+        # One more reward among many hardly bends the curve, so it can wait for the next tick.
+        if at is ... or 50 * size > self._arrived[age_bin, at]:
+            self._weights = None
 
     def restored(self, arms: IntArray) -> None:
         """Bring arms whose rows were overwritten to the same tick as the others."""

@@ -89,10 +89,12 @@ class Evidence:
         return np.bincount(cells, amounts, self.n.size).reshape(self.shape).astype(float, copy=False)
 
     def _observe(self, at: At, observations: Amount, total: Amount) -> None:
-        n = self.n[at] + observations
-        q = self.q[at]
-        self.q[at] = q + (total - observations * q) / (n if at is not ... and n else np.maximum(n, 1))
-        self.n[at] = n
+        """Q += (reward - Q) / N, for any number of observations at once."""
+        self.n[at] += observations
+        n = self.n[at]
+        step = total - observations * self.q[at]
+        step /= np.maximum(n, 1) if at is ... else n or 1
+        self.q[at] += step
 
 
 def pooled_variance(sums: FloatArray) -> FloatArray:
