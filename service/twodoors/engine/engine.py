@@ -13,6 +13,7 @@ from twodoors.engine.experiments import Experiments
 from twodoors.engine.keys import Keys
 from twodoors.engine.ledger import Ledger
 from twodoors.engine.reports import Reports
+from twodoors.engine.settling import Settler
 from twodoors.engine.sweeper import sweep
 from twodoors.engine.traffic import Patience, Traffic
 from twodoors.engine.units import Units
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _CATALOG_SECONDS = 0.25
 _SWEEP_SECONDS = 2
+_SETTLE_SECONDS = 1
 
 
 class Engine:
@@ -45,6 +47,7 @@ class Engine:
         self.units = Units(database, self.catalogs)
         self.keys = Keys(database, self.catalogs, admin_key)
         self.reports = Reports(database, self.catalogs, rng.spawn(1)[0])
+        self.settler = Settler(database, self.catalogs, self.experiments, self.reports)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -53,6 +56,7 @@ class Engine:
             self.writer.run(),
             _repeat(self.catalogs.fresh, _CATALOG_SECONDS),
             _repeat(partial(sweep, self.database), _SWEEP_SECONDS),
+            _repeat(self.settler.catch_up, _SETTLE_SECONDS),
         )
         tasks = [asyncio.create_task(each) for each in work]
         try:

@@ -178,6 +178,8 @@ def _slots_of(cell_arm: IntArray, arms: int) -> tuple[IntArray, IntArray]:
 
 
 def _padded(vectors: Sequence[ArrayLike] | FloatArray) -> FloatArray:
+    if isinstance(vectors, np.ndarray):
+        return vectors
     rows = [np.asarray(vector, dtype=float) for vector in vectors]
     table = np.zeros((len(rows), max(map(len, rows), default=0)))
     for padded, row in zip(table, rows, strict=True):

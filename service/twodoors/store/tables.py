@@ -193,4 +193,40 @@ pruned_totals = _table(
     _required("served", BigInteger),
     _required("n", BigInteger),
     _required("total", Double),
+    # The sum of the sizes of their rewards' changes, which bounds rounding.
+    _required("moved", Double),
+    _required("decisions", BigInteger),
+    _required("rewards", BigInteger),
+    _required("late", BigInteger),
+)
+
+# A tally holds exactly the decisions counted up to its `position`. It changes only together with its cursor.
+cursors = _table(
+    "cursors",
+    _key("run_id", Integer),
+    _key("tally", Text),
+    _required("position", BigInteger),
+    Column("first_at", BigInteger),
+)
+
+# A tally's `OverlapSums`: one part for a goal, and one for each value of a segment, named by its `label`.
+sums = _table(
+    "sums",
+    _key("run_id", Integer),
+    _key("tally", Text),
+    _key("part", Integer),
+    Column("label", Text),
+    _required("data", LargeBinary),
+)
+
+# The decisions counted from `start` for `width` microseconds, with the N and the rewards they have so far.
+buckets = _table(
+    "buckets",
+    _key("run_id", Integer),
+    _key("width", BigInteger),
+    _key("start", BigInteger),
+    _key("arm", Integer),
+    _required("served", BigInteger),
+    _required("n", BigInteger),
+    _required("total", Double),
 )
