@@ -9,14 +9,15 @@ from typing_extensions import TypedDict
 
 from twodoors.api.bodies import require_shallow
 from twodoors.api.problems import problem, problem_response
-from twodoors.api.public import MAX_BATCH, Endpoint
+from twodoors.api.public import Endpoint
 from twodoors.domain.callers import Caller
 from twodoors.domain.choices import Choice, ChooseRequest, Reason
 from twodoors.domain.fields import parse
 from twodoors.engine.engine import Engine
+from twodoors.engine.offers import offer_all
 from twodoors.errors import InvalidError, TwodoorsError
 
-FlagReason = Literal["SPLIT", "STATIC", "DISABLED", "TARGETING_MATCH", "UNKNOWN"]
+FlagReason = Literal["SPLIT", "STATIC", "TARGETING_MATCH", "UNKNOWN"]
 _REASONS: dict[Reason, FlagReason] = {
     "assigned": "SPLIT",
     "sticky": "SPLIT",
@@ -36,9 +37,9 @@ _ERROR_CODES = {
 
 
 class EvaluationRequest(BaseModel):
-    """`targetingKey` is the unit. The context's other scalar fields are stored with the decision."""
+    """`targetingKey` is the unit and `user_agent` its browser. Other scalars are the decision's context."""
 
-    context: dict[str, Any] = {}
+    context: dict[str, Any] | None = None
 
 
 class Evaluation(TypedDict):
@@ -63,45 +64,43 @@ async def _evaluate(engine: Engine, document: object, caller: Caller, key: str) 
     [result] = await engine.traffic.choose([_request(document, key, defer=False)], caller)
     if isinstance(result, TwodoorsError):
         raise result
-    return _evaluation(result)
+    return _evaluation(result, ("decision_id", "probability", "reason", "counted"))
 
 
 async def _evaluate_all(engine: Engine, document: object, caller: Caller, _: str) -> Evaluations:
     """Defers, because web providers fetch every flag whether or not the page shows it."""
-    template = _request(document, "any", defer=True)
-    runs = engine.catalogs.catalog.current
-    keys = [key for key, run in runs.items() if caller.trusted or run.spec.listed]
-    flags: list[Evaluation | EvaluationFailure] = []
-    for start in range(0, len(keys), MAX_BATCH):
-        requests = [
-            template.model_copy(update={"experiment": key}) for key in keys[start : start + MAX_BATCH]
+    offers = await offer_all(engine, _request(document, "any", defer=True), caller)
+    return Evaluations(
+        flags=[
+            _failure(offer, key) if isinstance(offer, TwodoorsError) else _evaluation(offer, _steady(offer))
+            for key, offer in offers.items()
         ]
-        for request, result in zip(requests, await engine.traffic.choose(requests, caller), strict=True):
-            if isinstance(result, TwodoorsError):
-                flags.append(_failure(result, request.experiment))
-            else:
-                flags.append(_evaluation(result))
-    return Evaluations(flags=flags)
+    )
+
+
+def _steady(choice: Choice) -> tuple[str, ...]:
+    """The facts that stay the same from poll to poll. Providers take any difference for a changed flag."""
+    return ("decision_id", "probability") if choice["decision_id"] else ("reason",)
 
 
 def _request(document: object, key: str, *, defer: bool) -> ChooseRequest:
     require_shallow(document)
-    context = dict(parse(EvaluationRequest, document).context)
+    context = dict(parse(EvaluationRequest, document).context or {})
     unit_id = context.pop("targetingKey", None)
     if unit_id in (None, ""):
         raise InvalidError("missing_targeting_key", "Set targetingKey in the context to the visitor's id.")
+    request = {"experiment": key, "unit_id": unit_id, "user_agent": context.pop("user_agent", None)}
     scalars = {name: value for name, value in context.items() if not isinstance(value, dict | list)}
-    return parse(ChooseRequest, {"experiment": key, "unit_id": unit_id, "context": scalars, "defer": defer})
+    return parse(ChooseRequest, request | {"context": scalars, "defer": defer})
 
 
-def _evaluation(choice: Choice) -> Evaluation:
-    facts = {name: choice.get(name) for name in ("decision_id", "probability", "reason", "counted")}
+def _evaluation(choice: Choice, facts: tuple[str, ...]) -> Evaluation:
     return Evaluation(
         key=choice["experiment"],
         value=choice["arm"] if choice["payload"] is None else choice["payload"],
         variant=choice["arm"],
         reason=_REASONS[choice["reason"]],
-        metadata={name: value for name, value in facts.items() if isinstance(value, str | bool | float)},
+        metadata={name: value for name in facts if isinstance(value := choice.get(name), str | bool | float)},
     )
 
 
