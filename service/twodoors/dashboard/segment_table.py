@@ -1,0 +1,36 @@
+"""Which arm leads for each value of a context field."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from twodoors.dashboard.figures import RewardFormat
+from twodoors.dashboard.interval_plot import IntervalPlot, Range, interval_plot
+from twodoors.engine.reports import Segments, design_of
+from twodoors.stats.segments import Gain, Lead, segment_gain, segment_lead
+
+
+class SegmentRow(NamedTuple):
+    value: str | None
+    decisions: int
+    lead: Lead | None
+    ahead: Range | None
+
+
+@dataclass(frozen=True)
+class SegmentTable:
+    field: str
+    rows: list[SegmentRow]
+    plot: IntervalPlot | None
+    gain: Gain | None
+    complete: bool
+
+
+def segment_table(field: str, found: Segments, spelling: RewardFormat) -> SegmentTable:
+    live, rows = design_of(found.run).live, []
+    for segment in found.segments:
+        lead = segment_lead(segment.sums, live, len(found.segments))
+        ahead = Range(lead.estimate, lead.lower, lead.upper) if lead else None
+        rows.append(SegmentRow(segment.value, int(segment.sums.totals.decisions.sum()), lead, ahead))
+    plot = interval_plot((row.ahead for row in rows), spelling.difference_tick)
+    gain = segment_gain([segment.sums for segment in found.segments], live)
+    return SegmentTable(field, rows, plot, gain, found.complete)

@@ -1,0 +1,1 @@
+"""The pages. Importing a module registers its routes."""
