@@ -1,13 +1,13 @@
 """A decision: one arm, served once."""
 
 import hashlib
-import re
+import struct
 from typing import NamedTuple
 
 from twodoors.errors import NotFoundError
 
 SECRET_BYTES = 10
-_WIRE_ID = re.compile(r"([0-9a-f]{14})([0-7][0-9a-f]{7})([0-9a-f]{20})")
+_WIRE_ID = struct.Struct(f">qi{SECRET_BYTES}s")
 
 
 class Decision(NamedTuple):
@@ -30,7 +30,7 @@ class Decision(NamedTuple):
 
     @property
     def wire_id(self) -> str:
-        return f"{self.id:014x}{self.run_id:08x}{self.secret.hex()}"
+        return wire_id(self.run_id, self.id, self.secret)
 
 
 class DecisionRef(NamedTuple):
@@ -41,9 +41,16 @@ class DecisionRef(NamedTuple):
     secret: bytes
 
 
-def parse_wire_id(wire_id: str) -> DecisionRef | None:
-    match = _WIRE_ID.fullmatch(wire_id)
-    return DecisionRef(int(match[2], 16), int(match[1], 16), bytes.fromhex(match[3])) if match else None
+def wire_id(run_id: int, decision_id: int, secret: bytes) -> str:
+    return _WIRE_ID.pack(decision_id, run_id, secret).hex()
+
+
+def parse_wire_id(text: str) -> DecisionRef | None:
+    try:
+        decision_id, run_id, secret = _WIRE_ID.unpack(bytes.fromhex(text))
+    except (ValueError, struct.error):
+        return None
+    return DecisionRef(run_id, decision_id, secret)
 
 
 def unknown_decision() -> NotFoundError:

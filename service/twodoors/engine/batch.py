@@ -44,6 +44,13 @@ class Batch:
     """The runs to lock, which each step adds to as it plans."""
     states: dict[int, RunState] = field(default_factory=dict)
     now: int = 0
+    doubts_catalog: bool = False
+    """Whether a request may be about something that another replica made a moment ago."""
+
+    def refuse(self, item: Item[Any, Any], error: TwodoorsError) -> None:
+        """Refuse a request for what the catalog says, unless a fresher one says otherwise."""
+        item.result = error
+        self.doubts_catalog = True
 
     def need(self, run: Run) -> Run:
         self.runs[run.id] = run

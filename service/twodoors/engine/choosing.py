@@ -36,7 +36,7 @@ class Choosing:
                 else:
                     self._open.append((item, batch.need(run), usable))
             except TwodoorsError as error:
-                item.result = error
+                batch.refuse(item, error)
 
     async def apply(self) -> None:
         batch = self._batch

@@ -43,7 +43,7 @@ class Exposing:
             try:
                 self._open.append((item, self._batch.need_decision(item.request.decision_id)))
             except TwodoorsError as error:
-                item.result = error
+                self._batch.refuse(item, error)
 
     async def apply(self) -> None:
         batch = self._batch

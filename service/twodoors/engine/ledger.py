@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from twodoors.domain.choices import ChooseRequest, ExposeRequest
-from twodoors.domain.decisions import parse_wire_id
 from twodoors.domain.rewards import RewardRequest
 from twodoors.engine import states
 from twodoors.engine.batch import Batch, Item, Step
-from twodoors.engine.catalog import Catalog, CatalogCache
+from twodoors.engine.catalog import CatalogCache
 from twodoors.engine.choosing import Choosing
 from twodoors.engine.crediting import Crediting
 from twodoors.engine.exposing import Exposing
@@ -37,13 +36,13 @@ class Ledger:
             by_kind[type(item.request)].append(item)
         unit_ids = {item.request.unit_id for item in (*by_kind[ChooseRequest], *by_kind[RewardRequest])}
         people = await links.people(connection, unit_ids - {None})
-        catalog = self._catalogs.catalog
-        if not self._catalogs.is_recent or not _covers(catalog, by_kind):
+        batch = Batch(connection, self._catalogs.catalog, people, self._rng)
+        steps = await _plan(batch, by_kind)
+        if batch.doubts_catalog or not self._catalogs.is_recent:
             catalog = await self._catalogs.refresh(connection)
-        batch = Batch(connection, catalog, people, self._rng)
-        steps = [_STEPS[kind](batch, same) for kind, same in by_kind.items() if same]
-        for step in steps:
-            await step.plan()
+            if catalog is not batch.catalog:
+                batch = Batch(connection, catalog, people, self._rng)
+                steps = await _plan(batch, by_kind)
         try:
             batch.states = await states.load(connection, batch.runs.values(), lock=True, kept=self._kept)
         except StaleRunError:
@@ -63,15 +62,8 @@ class Ledger:
             self._kept = {run_id: state for run_id, state in self._kept.items() if run_id in catalog.runs}
 
 
-def _covers(catalog: Catalog, by_kind: dict[type, list[Item[Any, Any]]]) -> bool:
-    """Whether no request could be about something made on another replica a moment ago."""
-    if not {item.request.experiment for item in by_kind[ChooseRequest]} <= catalog.current.keys():
-        return False
-    for item in (*by_kind[ExposeRequest], *by_kind[RewardRequest]):
-        if wire_id := item.request.decision_id:
-            ref = parse_wire_id(wire_id)
-            if ref and ref.run_id not in catalog.runs:
-                return False
-        elif item.request.experiment not in catalog.current:
-            return False
-    return True
+async def _plan(batch: Batch, by_kind: dict[type, list[Item[Any, Any]]]) -> list[Step]:
+    steps = [_STEPS[kind](batch, items) for kind, items in by_kind.items() if items]
+    for step in steps:
+        await step.plan()
+    return steps

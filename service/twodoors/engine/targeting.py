@@ -1,6 +1,6 @@
 """Finding the decisions that each reward credits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hmac import compare_digest
 
@@ -47,7 +47,7 @@ class Targeting:
                 elif request.unit_id is not None:
                     self._by_unit.append(self._plan_unit(item, request.unit_id))
             except TwodoorsError as error:
-                item.result = error
+                batch.refuse(item, error)
         if keys := {key for each in self._by_unit for key in each.event_keys}:
             self._events = await events.find(batch.connection, keys)
             for event in self._events.values():
@@ -92,6 +92,7 @@ class Targeting:
             runs = [(run, goal)]
         else:
             experiment_id, goal = 0, request.goal or ""
+            batch.doubts_catalog = True
             runs = [(batch.need(run), run.goals[goal]) for run in batch.catalog.by_goal.get(goal, ())]
         if request.event_id is None:
             return _ByUnit(item, unit_id, runs, [])
@@ -104,25 +105,25 @@ class Targeting:
         batch, keyed = self._batch, reward.item.caller.trusted
         earlier = [event for key in reward.event_keys if (event := self._events.get(key))]
         first = max(earlier, key=lambda event: event.keyed, default=None)
-        targets = [
-            (decision, goal)
-            for run_id, decision_id, goal in (first.targets if first else ())
-            if run_id in batch.runs and (decision := self._found.get((run_id, decision_id)))
-        ]
+        fixed = [target for target in first.targets if target[0] in batch.runs] if first else []
         # A delivery without a key must not keep one with a key from the experiments that it missed.
-        if first and (first.keyed or not keyed):
-            return targets
-        credited = {batch.runs[decision.run_id].experiment_id for decision, _ in targets}
+        if first is None or (keyed and not first.keyed):
+            fixed += self._latest(reward, {batch.runs[run_id].experiment_id for run_id, _, _ in fixed})
+            if reward.event_keys:
+                self._events[reward.event_keys[0]] = self._new_events[reward.event_keys[0]] = Event(
+                    keyed, fixed
+                )
+        # A decision that an old event credited may have been pruned since.
+        return [(found, goal) for run_id, at, goal in fixed if (found := self._found.get((run_id, at)))]
+
+    def _latest(self, reward: _ByUnit, credited: set[int]) -> Iterator[tuple[int, int, str]]:
+        """The unit's counted decision in each experiment but those `credited` already."""
         for run, goal in reward.runs:
-            decision = batch.people.decision(run, reward.unit_id, self._held)
+            decision = self._batch.people.decision(run, reward.unit_id, self._held)
             # A unit does not say which slot of a slate earned the reward.
             if decision and decision.counted_at and not decision.slot and run.experiment_id not in credited:
                 self._found[run.id, decision.id] = decision
-                targets.append((decision, goal))
-        if reward.event_keys:
-            event = Event(keyed, [(decision.run_id, decision.id, goal) for decision, goal in targets])
-            self._events[reward.event_keys[0]] = self._new_events[reward.event_keys[0]] = event
-        return targets
+                yield run.id, decision.id, goal
 
 
 def _ledger_goal(run: Run, goal: str | None) -> str:

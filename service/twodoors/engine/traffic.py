@@ -69,7 +69,7 @@ class Traffic:
         try:
             item.result = choices.overridden(run, request, choices.usable_arms(run, request))
         except TwodoorsError:
-            # The batch refuses it, as it does any other bad request.
+            # It may name an arm that was added a moment ago, which the batch will find out.
             return False
         return True
 

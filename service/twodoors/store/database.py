@@ -6,7 +6,7 @@ because building and adapting them through SQLAlchemy would cost more than runni
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import sqlalchemy
 from sqlalchemy import Table
@@ -41,6 +41,8 @@ def unreachable(cause: BaseException) -> UnavailableError:
 class Connection(Protocol):
     """An open transaction."""
 
+    dialect: Literal["sqlite", "postgresql"]
+
     async def fetch(self, sql: str, *parameters: Any) -> Sequence[Row]:
         """Run a query."""
 
@@ -74,6 +76,9 @@ class Database(Protocol):
 
     async def change_schema(self, change: Callable[[sqlalchemy.Connection], None]) -> None:
         """Run `change` in one transaction, one process at a time. It alone may create the database."""
+
+    async def scrub(self) -> None:
+        """Drop the old copies of deleted rows that the database keeps, where it can."""
 
     async def close(self) -> None: ...
 

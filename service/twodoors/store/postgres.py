@@ -1,11 +1,12 @@
 """PostgreSQL, directly or through a pooler in transaction mode."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import lru_cache
-from typing import Any, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast
 
 import asyncpg
 import sqlalchemy
@@ -32,6 +33,7 @@ _CLOCK_CHECK_SECONDS = 1
 _SCHEMA_LOCK = int.from_bytes(b"twodoors")
 _RACES = (asyncpg.UniqueViolationError, asyncpg.TransactionRollbackError)
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+_KEY_TYPES = {int: "bigint", str: "text", bytes: "bytea"}
 _DIALECT = sqlalchemy.make_url("postgresql+asyncpg://").get_dialect()()
 
 
@@ -39,6 +41,15 @@ _DIALECT = sqlalchemy.make_url("postgresql+asyncpg://").get_dialect()()
 def _insert(table: Table, replace: bool) -> str:
     arrays = (f"${i}::{column.type.compile(_DIALECT)}[]" for i, column in enumerate(table.columns, 1))
     return insert_sql(table, f"SELECT * FROM unnest({', '.join(arrays)})", replace)
+
+
+@lru_cache(maxsize=128)
+def _for_each(sql: str, kinds: tuple[type, ...], lock: bool) -> str:
+    """One query that runs `sql` for each key in turn. The OFFSET keeps the planner from making it a scan."""
+    arrays = ", ".join(f"${i}::{_KEY_TYPES[kind]}[]" for i, kind in enumerate(kinds, 1))
+    names = ", ".join(f"part{i}" for i in range(1, len(kinds) + 1))
+    query = re.sub(r"\$(?=\d)", "wanted.part", sql) + " OFFSET 0" + " FOR UPDATE" * lock
+    return f"SELECT found.* FROM unnest({arrays}) AS wanted({names}), LATERAL ({query}) AS found"
 
 
 @lru_cache(maxsize=32)
@@ -49,15 +60,18 @@ def _begin(writes: bool, limit: float) -> str:
         # A frozen replica must not keep its locks.
         "idle_in_transaction_session_timeout": round(limit * 1000),
         "jit": "off",
+        # A plan made while a table was small would go on scanning it once it is large.
+        "enable_seqscan": "off",
     }
     if writes:
-        # A plan made while a table was small would go on scanning it once it is large.
-        settings |= {"synchronous_commit": "on", "enable_seqscan": "off"}
+        settings |= {"synchronous_commit": "on", "plan_cache_mode": "force_generic_plan"}
     mode = "READ COMMITTED" if writes else "REPEATABLE READ READ ONLY"
     return f"BEGIN ISOLATION LEVEL {mode}" + "".join(f"; SET LOCAL {k} = {v}" for k, v in settings.items())
 
 
 class _Connection:
+    dialect: Literal["sqlite", "postgresql"] = "postgresql"
+
     def __init__(self, driver: Driver) -> None:
         self.driver = driver
         self.wrote = False
@@ -68,7 +82,7 @@ class _Connection:
     async def fetch_each(self, sql: str, keys: Sequence[Row], *, lock: bool = False) -> Sequence[Row]:
         if not keys:
             return []
-        return cast("list[Row]", await self.driver.fetchmany(f"{sql} FOR UPDATE" if lock else sql, keys))
+        return await self.fetch(_for_each(sql, tuple(map(type, keys[0])), lock), *zip(*keys, strict=True))
 
     async def execute(self, sql: str, *parameters: Any) -> Sequence[Row]:
         self.wrote = True
@@ -121,6 +135,9 @@ class Postgres:
             raise unreachable(error.orig or error) from error
         except (*_FAILURES, ValueError) as error:
             raise unreachable(error) from error
+
+    async def scrub(self) -> None:
+        """PostgreSQL's own vacuum does this, in its own time."""
 
     async def close(self) -> None:
         while self._idle:

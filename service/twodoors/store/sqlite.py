@@ -4,12 +4,12 @@ import asyncio
 import re
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import sqlalchemy
 from sqlalchemy import Table
@@ -24,9 +24,19 @@ from twodoors.store.database import (
     unreachable,
 )
 
+T = TypeVar("T")
+
 _READERS = 6
 _LOCK_POLL_SECONDS = 0.005
-_WRITER_PRAGMAS = ("synchronous = FULL", "fullfsync = ON", "cache_size = -32768", "wal_autocheckpoint = 4000")
+_WRITER_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "secure_delete = ON",
+    "cache_size = -32768",
+    "wal_autocheckpoint = 4000",
+    # A long read lets the log grow, and it would otherwise never shrink again.
+    "journal_size_limit = 67108864",
+)
 # A commit that fails with one of these never wrote its last frame, so it cannot come back after a crash.
 _NOT_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 
@@ -43,6 +53,8 @@ def _insert(table: Table, replace: bool) -> str:
 
 class _Connection:
     """Runs statements on the event loop: in a thread, each row would wait its turn for the GIL."""
+
+    dialect: Literal["sqlite", "postgresql"] = "sqlite"
 
     def __init__(self, driver: sqlite3.Connection) -> None:
         self.driver = driver
@@ -93,7 +105,7 @@ class Sqlite:
         self._writer: _Connection | None = None
         self._turn = asyncio.Lock()
         self._committer = ThreadPoolExecutor(1, "commit")
-        self._commit: asyncio.Future[None] | None = None
+        self._flush: asyncio.Future[Any] | None = None
         self._readers: list[_Reader] = []
         self._reader_turns = asyncio.Semaphore(_READERS)
 
@@ -151,6 +163,15 @@ class Sqlite:
         finally:
             engine.dispose()
 
+    async def scrub(self) -> None:
+        try:
+            async with asyncio.timeout(DEFAULT_LIMIT):
+                # A reader's snapshot keeps the log in use. Others may write between tries.
+                while not await self._empty_log():
+                    await asyncio.sleep(_LOCK_POLL_SECONDS)
+        except (sqlite3.OperationalError, TimeoutError) as error:
+            raise unreachable(error) from error
+
     async def close(self) -> None:
         self._committer.shutdown()
         # The writer goes last, so that it folds the write-ahead log into the main file.
@@ -163,8 +184,8 @@ class Sqlite:
         return sqlite3.connect(uri, lock_wait, isolation_level=None, check_same_thread=False, uri=True)
 
     async def _begin(self) -> _Connection:
-        if self._commit is not None and not self._commit.done():
-            await asyncio.wait([self._commit])
+        if self._flush is not None and not self._flush.done():
+            await asyncio.wait([self._flush])
         while True:
             try:
                 if self._writer is None:
@@ -180,10 +201,23 @@ class Sqlite:
             # SQLite's own wait for another process's lock would block the event loop.
             await asyncio.sleep(_LOCK_POLL_SECONDS)
 
+    async def _empty_log(self) -> bool:
+        async with self._turn:
+            driver = (await self._begin()).driver
+            driver.rollback()
+            busy, *_ = await self._off_loop(
+                lambda: driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            )
+            return not busy
+
+    def _off_loop(self, flush: Callable[[], T]) -> Awaitable[T]:
+        """Wait for the disk in a thread. If the caller gives up, the next transaction waits in its place."""
+        self._flush = asyncio.get_running_loop().run_in_executor(self._committer, flush)
+        return asyncio.shield(self._flush)
+
     async def _commit_off_loop(self, driver: sqlite3.Connection) -> None:
-        self._commit = asyncio.get_running_loop().run_in_executor(self._committer, driver.commit)
         try:
-            await asyncio.shield(self._commit)
+            await self._off_loop(driver.commit)
         except sqlite3.Error as error:
             driver.rollback()
             if error.sqlite_errorcode in _NOT_WRITTEN:
