@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -166,9 +166,7 @@ class Sqlite:
     async def scrub(self) -> None:
         try:
             async with asyncio.timeout(DEFAULT_LIMIT):
-                # A reader's snapshot keeps the log in use. Others may write between tries.
-                while not await self._empty_log():
-                    await asyncio.sleep(_LOCK_POLL_SECONDS)
+                await self._empty_log()
         except (sqlite3.OperationalError, TimeoutError) as error:
             raise unreachable(error) from error
 
@@ -201,14 +199,18 @@ class Sqlite:
             # SQLite's own wait for another process's lock would block the event loop.
             await asyncio.sleep(_LOCK_POLL_SECONDS)
 
-    async def _empty_log(self) -> bool:
-        async with self._turn:
-            driver = (await self._begin()).driver
-            driver.rollback()
-            busy, *_ = await self._off_loop(
-                lambda: driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            )
-            return not busy
+    async def _empty_log(self) -> None:
+        while True:
+            async with self._turn:
+                driver = (await self._begin()).driver
+                driver.rollback()
+                busy, *_ = (
+                    await self._off_loop(partial(driver.execute, "PRAGMA wal_checkpoint(TRUNCATE)"))
+                ).fetchall()[0]
+            if not busy:
+                return
+            # A reader's snapshot keeps the log in use. Others may write between tries.
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
 
     def _off_loop(self, flush: Callable[[], T]) -> Awaitable[T]:
         """Wait for the disk in a thread. If the caller gives up, the next transaction waits in its place."""
