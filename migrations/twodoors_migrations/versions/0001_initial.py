@@ -262,7 +262,8 @@ def _create_views(on_sqlite: bool) -> None:
         FROM {arms}""")
     op.execute(f"""
         CREATE VIEW twodoors_hourly AS
-        SELECT {names}, {moment.format("b.start")} AS hour_start, b.served AS decisions, b.n, b.total AS reward
+        SELECT {names}, {moment.format("b.start")} AS hour_start,
+          b.served AS decisions, b.n, b.total AS reward
         FROM {arms} JOIN buckets b ON b.run_id = r.id AND b.arm = a.arm AND b.width = 3600000000""")
     op.execute(f"""
         CREATE VIEW twodoors_decisions AS

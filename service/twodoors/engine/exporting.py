@@ -9,7 +9,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from twodoors.domain.decisions import Decision
-from twodoors.domain.runs import Run
+from twodoors.domain.runs import PRIMARY, Run
 from twodoors.engine import folding
 from twodoors.engine.catalog import CatalogCache
 from twodoors.engine.export_formats import ENCODERS, MEDIA_TYPES, Columns, Encoder, Format
@@ -55,7 +55,7 @@ async def _chunks(
             if run.id not in catalog.runs:
                 raise NotFoundError("unknown_experiment", "The experiment was deleted during its export.")
             span = await pages.shortened(connection, Span(run.id, after, until), rows, contexts=True)
-            page = await pages.read(connection, run, span, _EXTRA)
+            page = await pages.read(connection, run, span, [PRIMARY, *(each.goal for each in goals)], _EXTRA)
         started, after = time.thread_time(), span.until
         chunk = encoder.page(_columns(run, page, settled, goals))
         await _give_way(time.thread_time() - started)
@@ -80,9 +80,7 @@ def _columns(run: Run, page: Page, settled: int, goals: Sequence[Tally]) -> Colu
     earned = ["{}"] * len(page.ids)
     if goals:
         names = [tally.goal for tally in goals]
-        amounts = (
-            np.where(page.counted_at > each.since, page.rewards(run, each.goal), np.nan) for each in goals
-        )
+        amounts = (np.where(page.counted_at > each.since, page.rewards[each.goal], np.nan) for each in goals)
         earned = [
             to_json(dict(zip(names, row, strict=True))).decode()
             for row in zip(*map(_or_none, amounts), strict=True)
@@ -95,7 +93,7 @@ def _columns(run: Run, page: Page, settled: int, goals: Sequence[Tally]) -> Colu
         unit_id=extra["unit_id"],
         arm=[keys[arm] for arm in page.arms.tolist()],
         probability=page.vectors[page.vector, page.arms].tolist(),
-        reward=_or_none(page.rewards(run)),
+        reward=_or_none(page.rewards[PRIMARY]),
         decided_at=page.ids.tolist(),
         counted_at=page.counted_at.tolist(),
         settled=(page.counted_at <= settled).tolist(),

@@ -65,10 +65,10 @@ class Fold:
         self.changed: dict[int, Part] = {}
         self._start = cursor.position
 
-    async def add(self, run: Run, page: Page, contexts: Sequence[Mapping[str, Any]], until: int) -> None:
+    async def add(self, page: Page, contexts: Sequence[Mapping[str, Any]], until: int) -> None:
         first_at = self.cursor.first_at or (int(page.counted_at[0]) if len(page.ids) else None)
         self.cursor = Cursor(until, first_at)
-        rewards = page.rewards(run, self.tally.goal)
+        rewards = page.rewards[self.tally.goal]
         for number, label, rows in self._groups(page, contexts):
             used, vector = np.unique(page.vector[rows], return_inverse=True)
             sums = OverlapSums.fold(page.arms[rows], rewards[rows], page.vectors[used], vector)
@@ -107,10 +107,11 @@ async def fold_page(connection: Connection, run: Run, folds: Sequence[Fold], unt
     segmented = any(fold.tally.field is not None for fold in folds)
     span = Span(run.id, folds[0].cursor.position, until)
     span = await pages.shortened(connection, span, page_rows(run), contexts=segmented)
-    page = await pages.read(connection, run, span, {"context": str} if segmented else None)
+    goals = {fold.tally.goal for fold in folds}
+    page = await pages.read(connection, run, span, goals, {"context": str} if segmented else None)
     contexts = from_json(f"[{','.join(text or '{}' for text in page.extra.get('context', ()))}]")
     for fold in folds:
-        await fold.add(run, page, contexts, span.until)
+        await fold.add(page, contexts, span.until)
     return span.until
 
 

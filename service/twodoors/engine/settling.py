@@ -66,8 +66,14 @@ class Settler:
         self._reports = reports
         self._seen: dict[int, _Seen] = {}
         self._readers = asyncio.Semaphore(_READERS)
+        self._turn = asyncio.Lock()
 
-    async def step(self) -> bool:
+    async def catch_up(self) -> None:
+        async with self._turn:
+            while await self._step():
+                pass
+
+    async def _step(self) -> bool:
         """Do a bounded amount for each run that needs it, and say whether any is still behind."""
         async with self._database.read() as connection:
             clocks = await tallies.clocks(connection)
@@ -84,10 +90,6 @@ class Settler:
                 {run_id: clocks[run_id] for run_id in waiting[start:][:_RUNS_A_COMMIT]}
             )
         return behind
-
-    async def catch_up(self) -> None:
-        while await self.step():
-            pass
 
     async def _attend(self, clocks: dict[int, int]) -> bool:
         now = self._database.now()
@@ -135,6 +137,10 @@ class Settler:
                     await self._conclude_if_proven(run)
         except (states.StaleRunError, NotFoundError):
             log.debug("run %d was changed meanwhile, which brings another visit", run.id)
+        except UnavailableError:
+            raise
+        except Exception:
+            log.exception("acting on the verdict of run %d failed", run.id)
 
     async def _mark_beaten(self, run: Run) -> None:
         async with self._database.read() as connection:

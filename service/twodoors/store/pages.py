@@ -1,6 +1,6 @@
 """The ledger in pages, by the time at which decisions were counted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,11 +16,22 @@ _CONTEXT_CHARACTERS = 2_000_000
 _MADE = "decisions WHERE run_id = $1 AND id > $2 AND id <= $3"
 _EXPOSED = "decisions WHERE run_id = $1 AND counted_at > $2 AND counted_at <= $3 AND counted_at > id"
 _ARRIVED = "rewards WHERE run_id = $1 AND id > $2 AND id <= $3"
-_OUTCOMES = "SELECT decision_id, goal, total FROM outcomes WHERE run_id = $1 AND total IS NOT NULL"
-_VECTORS = "SELECT id, chances FROM vectors WHERE run_id = $1"
+# Joins are written as look-ups, since a planner whose figures are stale would scan the whole run for them.
+_TOTALS = f"""
+SELECT decision_id, total FROM outcomes
+WHERE run_id = $1 AND decision_id > $2 AND decision_id <= $3 AND goal = $4 AND total IS NOT NULL
+UNION ALL SELECT * FROM (
+  SELECT id, (SELECT total FROM outcomes WHERE run_id = $1 AND decision_id = id AND goal = $4) AS total
+  FROM {_EXPOSED}
+) AS exposed WHERE total IS NOT NULL"""
+_VECTORS = f"""
+SELECT id, chances FROM vectors WHERE run_id = $1 AND id <= $3
+  AND id >= coalesce((SELECT max(id) FROM vectors WHERE run_id = $1 AND id <= $2), 0)
+UNION ALL SELECT vector_id, (SELECT chances FROM vectors WHERE run_id = $1 AND id = vector_id)
+FROM (SELECT DISTINCT vector_id FROM {_EXPOSED}) AS exposed"""
 _IS_FIRST = """NOT EXISTS (
   SELECT 1 FROM rewards e
-  WHERE e.run_id = r.run_id AND e.decision_id = r.decision_id AND e.goal = r.goal AND e.id < r.id
+  WHERE e.run_id = r.run_id AND e.decision_id = r.decision_id AND e.goal = r.goal AND e.id + 0 < r.id
 )"""
 
 
@@ -41,14 +52,9 @@ class Page:
     arms: IntArray
     vectors: FloatArray
     vector: IntArray
-    totals: dict[str, FloatArray]
-    """By goal, with NaN where no reward came in time."""
+    rewards: dict[str, FloatArray]
+    """What each decision counts for, by goal. NaN is no observation."""
     extra: dict[str, list[Any]]
-
-    def rewards(self, run: Run, goal: str = PRIMARY) -> FloatArray:
-        """What each decision counts for. NaN is no observation."""
-        totals = self.totals.get(goal, np.full(len(self.ids), np.nan))
-        return totals if goal == PRIMARY and run.spec.reward.missing == "ignore" else np.nan_to_num(totals)
 
 
 async def first_time(connection: Connection, span: Span, *, rewards: bool = False) -> int | None:
@@ -78,8 +84,14 @@ async def counted(connection: Connection, span: Span, kinds: Mapping[str, type])
     return await fetch_columns(connection, kinds, _counted(", ".join(kinds)), *span)
 
 
-async def read(connection: Connection, run: Run, span: Span, extra: Mapping[str, type] | None = None) -> Page:
-    """The decisions counted in the span, with their chances, their totals and any `extra` columns."""
+async def read(
+    connection: Connection,
+    run: Run,
+    span: Span,
+    goals: Iterable[str],
+    extra: Mapping[str, type] | None = None,
+) -> Page:
+    """The decisions counted in the span, with their chances, rewards and any `extra` columns."""
     extra = extra or {}
     found = await counted(
         connection, span, {"id": int, "counted_at": int, "arm": int, "vector_id": int, **extra}
@@ -95,7 +107,7 @@ async def read(connection: Connection, run: Run, span: Span, extra: Mapping[str,
         arms,
         await _vectors(connection, span, used.tolist(), len(run.arm_keys)),
         vector,
-        await _totals(connection, span, ids),
+        {goal: await _rewards(connection, run, span, goal, ids) for goal in goals},
         {name: [column[row] for row in rows] for name, column in zip(extra, found[4:], strict=True)},
     )
 
@@ -103,7 +115,6 @@ async def read(connection: Connection, run: Run, span: Span, extra: Mapping[str,
 async def arrivals(connection: Connection, run: Run, span: Span) -> list[list[Any]]:
     """For each reward sent in the span: its decision's time and arm, and its change to N and total."""
     observes = f"CASE WHEN {_IS_FIRST} THEN 1 ELSE 0 END" if run.spec.reward.missing == "ignore" else "0"
-    # Look-ups, since a planner whose figures are stale would join by scanning the run's decisions.
     credited = "FROM decisions d WHERE d.run_id = r.run_id AND d.id = r.decision_id"
     source = f"""
     SELECT (SELECT counted_at {credited}) AS counted_at, (SELECT arm {credited}) AS arm,
@@ -128,20 +139,11 @@ async def _nth_time(connection: Connection, span: Span, decision: int, reward: i
 
 
 async def _vectors(connection: Connection, span: Span, used: list[int], arms: int) -> FloatArray:
-    # A vector bears the id of the first decision drawn from it, so only the latest earlier one can be in use.
-    earliest = "coalesce((SELECT max(id) FROM vectors WHERE run_id = $1 AND id <= $2), 0)"
-    source = (
-        f"{_VECTORS} AND id >= {earliest} AND id <= $3 "
-        f"UNION ALL {_VECTORS} AND id IN (SELECT vector_id FROM {_EXPOSED})"
-    )
-    stored = dict(
-        zip(*await fetch_columns(connection, {"id": int, "chances": bytes}, source, *span), strict=True)
-    )
-    older = (
-        await vectors.by_id(connection, missing)
-        if (missing := [(span.run_id, i) for i in used if i not in stored])
-        else {}
-    )
+    """A vector bears the id of the first decision drawn from it, so nearly all are found by range."""
+    columns = await fetch_columns(connection, {"id": int, "chances": bytes}, _VECTORS, *span)
+    stored = dict(zip(*columns, strict=True))
+    missing = [(span.run_id, vector_id) for vector_id in used if vector_id not in stored]
+    older = await vectors.by_id(connection, missing) if missing else {}
     table = np.zeros((len(used), arms))
     for row, vector_id in zip(table, used, strict=True):
         chances = vectors.unpack(stored[vector_id]) if vector_id in stored else older[span.run_id, vector_id]
@@ -149,22 +151,12 @@ async def _vectors(connection: Connection, span: Span, used: list[int], arms: in
     return table
 
 
-async def _totals(connection: Connection, span: Span, ids: IntArray) -> dict[str, FloatArray]:
-    source = (
-        f"{_OUTCOMES} AND decision_id > $2 AND decision_id <= $3 "
-        f"UNION ALL {_OUTCOMES} AND decision_id IN (SELECT id FROM {_EXPOSED})"
+async def _rewards(connection: Connection, run: Run, span: Span, goal: str, ids: IntArray) -> FloatArray:
+    rewards = np.full(len(ids), np.nan if goal == PRIMARY and run.spec.reward.missing == "ignore" else 0.0)
+    owners, totals = await fetch_columns(
+        connection, {"decision_id": int, "total": float}, _TOTALS, *span, goal
     )
-    owners, goals, amounts = await fetch_columns(
-        connection, {"decision_id": int, "goal": str, "total": float}, source, *span
-    )
-    totals: dict[str, FloatArray] = {}
-    if owners and len(ids):
-        by_id = np.argsort(ids, kind="stable")
-        rows = by_id[np.searchsorted(ids, owners, sorter=by_id).clip(max=len(ids) - 1)]
-        # A decision made in the span may have been exposed after it.
-        here, names, values = ids[rows] == owners, np.array(goals, object), np.array(amounts)
-        for goal in set(goals):
-            chosen = here & (names == goal)
-            totals[goal] = np.full(len(ids), np.nan)
-            totals[goal][rows[chosen]] = values[chosen]
-    return totals
+    # A decision made in the span may have been exposed after it, and is then not on this page.
+    _, rows, found = np.intersect1d(ids, np.array(owners, np.intp), return_indices=True)
+    rewards[rows] = np.array(totals)[found]
+    return rewards
