@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 app = typer.Typer()
 
 DEFAULT_POLICIES = ("fixed", "epsilon_greedy", "thompson")
+DEFAULT_LIVE_POLICY = "epsilon_greedy"
 
 
 @app.command()
@@ -32,7 +33,7 @@ def simulate(
             "-p",
             metavar="POLICY",
             help="Repeat to compare: thompson, epsilon_greedy:epsilon=0.05, or the API's JSON. "
-            f"Default: {', '.join(DEFAULT_POLICIES)}.",
+            f"Default: {', '.join(DEFAULT_POLICIES)}. With --url: {DEFAULT_LIVE_POLICY}.",
         ),
     ] = None,
     visitors: Annotated[int | None, typer.Option(help="Visitors in one run.")] = None,
@@ -49,8 +50,33 @@ def simulate(
     report: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also write an offline HTML page with charts.")
     ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            help="Replay the scenario against the service at this address, in a new experiment, and check "
+            "its N and Q. It needs an admin key in TWODOORS_API_KEY."
+        ),
+    ] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, max=256, help="With --url: connections. Default: 16.")
+    ] = None,
+    batch: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="With --url: visitors a request. Default: 1.")
+    ] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(
+            min=1, max=1e6, help="With --url: visitors a second. It sets how far time is compressed."
+        ),
+    ] = None,
+    retries: Annotated[
+        float | None, typer.Option(min=0, max=1, help="With --url: the share of requests that is sent twice.")
+    ] = None,
+    returning: Annotated[
+        float | None, typer.Option(min=0, max=1, help="With --url: return visits for each new visitor.")
+    ] = None,
 ) -> None:
-    """See what policies would earn on traffic like yours."""
+    """See what policies would earn on traffic like yours, in this process or against a running service."""
     from twodoors.errors import InvalidError
     from twodoors.simulator import terminal
     from twodoors.simulator.comparison import compare
@@ -65,6 +91,22 @@ def simulate(
         visitors_per_day=visitors_per_day,
         window_hours=window_hours,
     )
+    sending = _given(concurrency=concurrency, batch=batch, rate=rate, retries=retries, returning=returning)
+    if url is not None:
+        from twodoors.cli.replaying import replay_all
+        from twodoors.simulator.live.plan import Plan
+
+        if misplaced := _given(runs=runs, report=report):
+            raise InvalidError(
+                "bad_option",
+                f"--{min(misplaced)} is for simulating in process. Leave out either it or --url.",
+            )
+        texts = policy or [DEFAULT_LIVE_POLICY]
+        plans = {text: Plan(scenario, parse_policy(text, scenario), seed, **sending) for text in texts}
+        replay_all(url, plans, as_json=as_json)
+        return
+    if sending:
+        raise InvalidError("bad_option", f"--{min(sending)} is for a running service. Name one with --url.")
     policies = {text: parse_policy(text, scenario) for text in policy or DEFAULT_POLICIES}
     if report and source and report.resolve() == Path(source).resolve():
         raise InvalidError("bad_report", f"The report would overwrite {source}. Give it another name.")
@@ -82,3 +124,7 @@ def simulate(
                 "bad_report", f"Cannot write {report}: {error.strerror}. Check the path."
             ) from None
         typer.echo(f"Wrote {report}", err=True)
+
+
+def _given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

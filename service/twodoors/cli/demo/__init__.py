@@ -1,0 +1,1 @@
+"""`twodoors demo`: a throw-away service, with simulated visitors."""

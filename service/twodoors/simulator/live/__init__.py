@@ -1,0 +1,1 @@
+"""A scenario replayed against a running service, over HTTP."""
