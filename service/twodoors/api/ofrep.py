@@ -142,5 +142,6 @@ ENDPOINTS = (
         _EXAMPLE,
         _refuse,
         EvaluationFailure,
+        tagged=True,
     ),
 )

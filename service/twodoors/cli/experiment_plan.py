@@ -118,4 +118,4 @@ def _needs_empty_run(changes: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def _has_decisions(client: Client, key: str) -> bool:
-    return any(arm["n"] or arm.get("pending") or arm.get("settled") for arm in client.stats(key)["arms"])
+    return any(arm["pending"] or arm["settled"] for arm in client.stats(key)["arms"])

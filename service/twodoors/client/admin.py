@@ -1,6 +1,7 @@
 """The calls that manage experiments, units and keys, and read results."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from operator import itemgetter
 from typing import Any, Literal
 from urllib.parse import quote
@@ -72,11 +73,17 @@ class AdminRoutes:
         self,
         key: str,
         *,
-        interval: Literal["hour", "day"] | None = None,
+        interval: Literal["second", "minute", "hour", "day"] | None = None,
         timezone: str | None = None,
+        before: datetime | None = None,
         run: int | None = None,
     ) -> Call[Document]:
-        query = {"interval": interval, "timezone": timezone, "run": run}
+        query = {
+            "interval": interval,
+            "timezone": timezone,
+            "before": before and before.isoformat(),
+            "run": run,
+        }
         return Call("GET", f"{_experiment(key)}/timeseries", query=query)
 
     @route
@@ -95,7 +102,7 @@ class AdminRoutes:
         return Call("POST", "/units/link", body, read=itemgetter("conflicts"), timeout=timeout)
 
     @route
-    def erase_unit(self, unit_id: Id) -> Call[Document | None]:
+    def erase_unit(self, unit_id: Id) -> Call[Document]:
         """Erase a person, and leave the totals."""
         return Call("DELETE", f"/units/{_segment(unit_id)}")
 
@@ -105,11 +112,11 @@ class AdminRoutes:
         return Call("POST", "/keys", {"role": role, "name": name or role})
 
     @route
-    def keys(self) -> Call[list[Document]]:
+    def api_keys(self) -> Call[list[Document]]:
         return Call("GET", "/keys", read=itemgetter("keys"))
 
     @route
-    def revoke_key(self, key_id: str | int) -> Call[None]:
+    def revoke_key(self, key_id: int) -> Call[None]:
         return Call("DELETE", f"/keys/{_segment(key_id)}")
 
     @route

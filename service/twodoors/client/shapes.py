@@ -140,5 +140,6 @@ class Stats(TypedDict):
     comparisons: list[Document]
     verdict: Document
     warnings: list[Document]
+    secondary_goals: list[Document]
     late_rewards: int
     refused_rewards: int

@@ -1,15 +1,10 @@
 """`twodoors experiments`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
-
-if TYPE_CHECKING:
-    from twodoors.client import Client
 
 app = typer.Typer(
     name="experiments",
@@ -21,27 +16,13 @@ Key = Annotated[str, typer.Argument(help="The experiment's key.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-@contextmanager
-def _service() -> Iterator["Client"]:
-    from twodoors.client import Client
-    from twodoors.errors import UnauthorizedError
-
-    try:
-        with Client() as client:
-            yield client
-    except UnauthorizedError as error:
-        fault = "is not set" if error.code == "missing_key" else "holds no key that the service knows"
-        raise UnauthorizedError(
-            error.code, f"TWODOORS_API_KEY {fault}. Make one with `twodoors keys create --role admin`."
-        ) from None
-
-
 @app.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List every experiment."""
     from twodoors.cli.experiment_text import listing
+    from twodoors.cli.remote import service
 
-    with _service() as client:
+    with service() as client:
         experiments = client.experiments()
     print(json.dumps(experiments, indent=2) if as_json else listing(experiments))
 
@@ -61,9 +42,10 @@ def create(
 ) -> None:
     """Start an experiment. For payloads and other settings, use `apply`."""
     from twodoors.cli.experiment_text import headline
+    from twodoors.cli.remote import service
 
     rules = {"type": reward, "goal": goal, "window_seconds": window_seconds}
-    with _service() as client:
+    with service() as client:
         experiment = client.create_experiment(
             key,
             arms,
@@ -84,8 +66,9 @@ def show(
 ) -> None:
     """Show an experiment's settings, numbers and verdict."""
     from twodoors.cli.experiment_text import details
+    from twodoors.cli.remote import service
 
-    with _service() as client:
+    with service() as client:
         experiment = client.experiment(key, run=run)
         stats = client.stats(key, run=experiment["run"])
     print(json.dumps({**experiment, "stats": stats}, indent=2) if as_json else details(experiment, stats))
@@ -95,8 +78,9 @@ def show(
 def pause(key: Key) -> None:
     """Serve everyone the control, and count nobody."""
     from twodoors.cli.experiment_text import headline
+    from twodoors.cli.remote import service
 
-    with _service() as client:
+    with service() as client:
         print(headline(client.pause(key)))
 
 
@@ -104,8 +88,9 @@ def pause(key: Key) -> None:
 def resume(key: Key) -> None:
     """Undo a pause. Units get the arms that they had."""
     from twodoors.cli.experiment_text import headline
+    from twodoors.cli.remote import service
 
-    with _service() as client:
+    with service() as client:
         print(headline(client.resume(key)))
 
 
@@ -113,8 +98,9 @@ def resume(key: Key) -> None:
 def conclude(key: Key, winner: Annotated[str, typer.Argument(help="The arm to serve.")]) -> None:
     """Serve everyone the winner."""
     from twodoors.cli.experiment_text import headline
+    from twodoors.cli.remote import service
 
-    with _service() as client:
+    with service() as client:
         print(headline(client.conclude(key, winner)))
 
 
@@ -128,12 +114,13 @@ def apply(
     ] = None,
 ) -> None:
     """Make the service match a file. No data is destroyed."""
+    from twodoors.cli.experiment_diff import step_lines
     from twodoors.cli.experiment_file import read_specs
     from twodoors.cli.experiment_plan import plan
-    from twodoors.cli.experiment_text import step_lines
+    from twodoors.cli.remote import service
 
     specs = read_specs(file)
-    with _service() as client:
+    with service() as client:
         for step in plan(client, specs, new_run or ()):
             if not dry_run:
                 step.carry_out(client)
