@@ -29,7 +29,7 @@ class ArmTable:
 
 
 def listed_arms(report: Report, search: str) -> list[int]:
-    """As they were declared while they fit on a page. Beyond that, the control and then the most promising."""
+    """As declared while they fit on a page. Beyond that, the control and then the most promising."""
     arms = [arm for arm, key in enumerate(report.run.arm_keys) if search.casefold() in key.casefold()]
     if len(arms) <= PAGE_SIZE:
         return arms

@@ -87,7 +87,7 @@ def control_of(model: type[BaseModel], field: str, prefix: str = "", **overrides
     hint = " One a line, as name: value." if kind == "pairs" else ""
     found = {
         "kind": kind,
-        "label": field.replace("_", " ").capitalize(),
+        "label": field.replace("_", " ").capitalize().replace(" q", " Q"),
         "help": schema.get("description", "").replace("`", "") + hint,
         "default": schema.get("default"),
         "choices": choices,

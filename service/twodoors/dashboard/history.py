@@ -1,6 +1,5 @@
 """An experiment's changes, in words."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,9 +20,9 @@ class Entry(NamedTuple):
 
 
 def entries(changes: Sequence[Change], run: Run) -> list[Entry]:
-    """The latest changes, newest first."""
+    """The latest changes up to the end of this run, newest first."""
     pins, marked = 0, []
-    for change in changes:
+    for change in (change for change in changes if change.run <= run.number):
         during = change.run == run.number and change.action not in ("created", "reset")
         pins += during
         marked.append((change, pins if during else None))
@@ -68,5 +67,20 @@ def _arm_verb(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
 
 
 def _value(value: object) -> str:
-    text = "none" if value in (None, "", [], {}) else json.dumps(value, ensure_ascii=False)
+    text = _spelled(value)
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+
+
+def _spelled(value: object) -> str:
+    match value:
+        case None | "" | [] | {} if not value:
+            return "none"
+        case bool():
+            return "on" if value else "off"
+        case str():
+            return f"“{value}”"
+        case list():
+            return ", ".join(map(_spelled, value))
+        case dict():
+            return ", ".join(f"{name} {_spelled(part)}" for name, part in value.items())
+    return str(value).removesuffix(".0")

@@ -34,14 +34,12 @@ class PolicyChoice:
 
 
 def _choice(name: str, model: type[BaseModel]) -> PolicyChoice:
+    # What a policy declares itself matters more than what it inherits.
+    fields = sorted(model.model_fields, key=lambda field: field not in inspect.get_annotations(model))
     return PolicyChoice(
         _POLICY_LABELS.get(name, name.replace("_", " ").capitalize()),
         (inspect.getdoc(model) or "").partition("\n")[0].replace("`", ""),
-        {
-            field: control_of(model, field, f"policy.{name}.")
-            for field in model.model_fields
-            if field != "type"
-        },
+        {field: control_of(model, field, f"policy.{name}.") for field in fields if field != "type"},
     )
 
 
@@ -78,9 +76,7 @@ _OPTIONS = (
         label="Window",
         help="How long a decision takes rewards. The verdict runs this far behind.",
     ),
-    control_of(
-        RewardRules, "goal", "reward.", help="Optional. Lets you reward a visitor by the goal's name."
-    ),
+    control_of(RewardRules, "goal", "reward.", help="Optional. A name to send rewards to."),
     control_of(RewardRules, "missing", "reward.", label="No reward means", help="Ignore suits star ratings."),
     control_of(RewardRules, "max", "reward.", label="Maximum"),
     control_of(
@@ -142,7 +138,7 @@ class SettingsForm(Form):
     def _settings(self) -> dict[str, Any]:
         name = self.typed.get("policy", "")
         controls = POLICIES[name].controls if name in POLICIES else {}
-        self._names.add(f"policy.{name}")
+        self._kinds[f"policy.{name}"] = "choice"
         values = zip(controls, self.read(controls.values()).values(), strict=True)
         policy = {"type": name} | {field: value for field, value in values if value is not None}
         return self.read(OPTIONS.values()) | {"policy": policy}

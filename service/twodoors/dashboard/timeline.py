@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -14,18 +13,25 @@ from twodoors.dashboard.figures import RewardFormat
 from twodoors.dashboard.history import Entry
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine.reports import Report, Reports
-from twodoors.engine.timeseries import Interval, Series
+from twodoors.engine.reports import Report
+from twodoors.engine.timeseries import Series
 from twodoors.policies import FloatArray
 from twodoors.stats.arrays import ratio
 from twodoors.stats.pairs import CONTROL
 
 COLOURS = 7
-_SECONDS: dict[Interval, int] = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_MOST_POINTS = 360
-_MOST_COLUMNS, _DECISIONS_A_COLUMN = 60, 40
-_MOST_DOTS, _LEAST_DOTS, _REWARDS_A_DOT = 24, 4, 60
-_PIN_WIDTH = 4
+_MOST_COLUMNS, _DECISIONS_A_COLUMN = 60, 100
+_LEAST_POINTS, _REWARDS_A_POINT = 4, 80
+# In percent of the chart's width.
+_NARROWEST_POINT, _WIDEST_POINT, _PIN_WIDTH = 4, 10, 4
+
+
+class _Group(NamedTuple):
+    """Arms that are drawn as one."""
+
+    label: str
+    colour: str
+    arms: list[int]
 
 
 class Band(NamedTuple):
@@ -67,19 +73,6 @@ def colours_of(report: Report) -> dict[int, str]:
     return {arm: f"c{colour}" for colour, arm in enumerate(sorted(kept))}
 
 
-async def finest_series(reports: Reports, run: Run, zone: ZoneInfo) -> tuple[Series, int]:
-    """The whole run in the shortest intervals that a chart can hold, and their length in seconds."""
-    series, length = await reports.timeseries(run.spec.key, "day", zone.key, run.number), _SECONDS["day"]
-    for _, interval in pairwise(_SECONDS):
-        if not 0 < len(series.starts) * length <= _MOST_POINTS * _SECONDS[interval]:
-            break
-        finer = await reports.timeseries(run.spec.key, interval, zone.key, run.number)
-        if finer.truncated or not finer.starts:
-            break
-        series, length = finer, _SECONDS[interval]
-    return series, length
-
-
 def timeline(
     series: Series,
     seconds: int,
@@ -96,21 +89,17 @@ def timeline(
     first, end = max(starts[0], run.started_at), starts[-1] + seconds * SECOND
     time = Scale(first, max(min(end, run.ended_at or now), first + SECOND))
     edges = np.array([time.place(edge) for edge in (*starts, end)])
-    pooled = {arm: _pooled(series, arm, edges) for arm in colours}
-    means = [mean for points in pooled.values() for _, mean in points]
+    marks = _marks([entry for entry in history if first <= entry.at <= end + seconds * SECOND], time)
+    groups = _groups(run, colours)
+    pooled = [_pooled(series, group.arms, edges, marks) for group in groups]
+    means = [mean for points in pooled for _, mean in points]
     values = round_values(min(means, default=0), max(means, default=0))
     reward = Scale(values[-1], values[0])
-    marks: list[Mark] = []
-    for entry in history:
-        if entry.pin and first <= entry.at <= end + seconds * SECOND:
-            place = time.place(entry.at)
-            crowded = any(mark.pinned and mark.place - place < _PIN_WIDTH for mark in marks)
-            marks.append(Mark(place, entry, not crowded))
     return Timeline(
-        bands=_bands(series, colours, edges),
+        bands=_bands(series, groups, edges),
         lines=[
-            Line(run.arm_keys[arm], colours[arm], [(round(x, 2), reward.place(mean)) for x, mean in points])
-            for arm, points in pooled.items()
+            Line(group.label, group.colour, [(round(x, 2), reward.place(mean)) for x, mean in points])
+            for group, points in zip(groups, pooled, strict=True)
         ],
         times=time_ticks(time, zone),
         rewards=[Tick(reward.place(value), spelling.tick(value)) for value in values],
@@ -120,42 +109,61 @@ def timeline(
     )
 
 
-def _bands(series: Series, colours: dict[int, str], edges: FloatArray) -> list[Band]:
+def _groups(run: Run, colours: dict[int, str]) -> list[_Group]:
+    groups = [_Group(run.arm_keys[arm], colour, [arm]) for arm, colour in colours.items()]
+    others = [arm for arm in range(len(run.arm_keys)) if arm not in colours]
+    return [*groups, _Group(f"{len(others):,} other arms", "rest", others)] if others else groups
+
+
+def _marks(newest_first: Sequence[Entry], time: Scale) -> list[Mark]:
+    marks: list[Mark] = []
+    for entry in newest_first:
+        if entry.pin:
+            place = time.place(entry.at)
+            crowded = any(mark.pinned and mark.place - place < _PIN_WIDTH for mark in marks)
+            marks.append(Mark(place, entry, not crowded))
+    return marks
+
+
+def _bands(series: Series, groups: Sequence[_Group], edges: FloatArray) -> list[Band]:
     columns = min(max(series.decisions.sum() // _DECISIONS_A_COLUMN, 1), _MOST_COLUMNS)
     cuts = np.arange(0, len(series.starts), math.ceil(len(series.starts) / columns))
     counts = np.add.reduceat(series.decisions, cuts).astype(float)
     shares = ratio(counts, counts.sum(axis=1, keepdims=True))
-    parts = [(series.run.arm_keys[arm], colour, shares[:, arm]) for arm, colour in colours.items()]
-    if others := shares.shape[1] - len(colours):
-        parts.append((f"{others:,} other arms", "rest", np.delete(shares, list(colours), axis=1).sum(axis=1)))
     sides = [*edges[cuts].tolist(), 100]
     bands, floor = [], np.full(len(cuts), 100.0)
-    for label, colour, share in parts:
-        roof = floor - 100 * share
-        there = "".join(f"V{y:.1f}H{x}" for y, x in zip(roof.tolist(), sides[1:], strict=True))
-        back = "".join(f"V{y:.1f}H{x}" for y, x in zip(floor.tolist()[::-1], sides[-2::-1], strict=True))
+    for label, colour, arms in groups:
+        roof = floor - 100 * shares[:, arms].sum(axis=1)
+        there = "".join(f"V{y:z.1f}H{x}" for y, x in zip(roof.tolist(), sides[1:], strict=True))
+        back = "".join(f"V{y:z.1f}H{x}" for y, x in zip(floor.tolist()[::-1], sides[-2::-1], strict=True))
         bands.append(Band(label, colour, f"M{sides[0]} {floor[0]:.1f}{there}{back}Z"))
         floor = roof
     return bands
 
 
-def _pooled(series: Series, arm: int, edges: FloatArray) -> list[tuple[float, float]]:
-    """An arm's place in time and mean reward, over stretches that hold enough decisions to be read."""
-    n, rewards = series.n[:, arm].astype(float), series.rewards[:, arm]
+def _pooled(
+    series: Series, arms: list[int], edges: FloatArray, marks: Sequence[Mark]
+) -> list[tuple[float, float]]:
+    """Places in time with their mean reward, over stretches that hold enough decisions to be read."""
+    n, rewards = series.n[:, arms].sum(axis=1, dtype=float), series.rewards[:, arms].sum(axis=1)
     if not n.any():
         return []
     binary = series.run.spec.reward.type == "binary"
     # Most decisions earn nothing, so it is the number of rewards that steadies a mean.
     paying = max(series.rewards.sum() / series.n.sum(), 1e-6) if binary else 0.1
-    enough = min(_REWARDS_A_DOT / paying, n.sum() / _LEAST_DOTS)
-    middles = (edges[:-1] + edges[1:]) / 2
+    ample = min(_REWARDS_A_POINT / paying, n.sum() / _LEAST_POINTS)
+    least, middles = ample / 8, (edges[:-1] + edges[1:]) / 2
+    changes = set(np.searchsorted(middles, [mark.place for mark in marks]).tolist())
     cuts, held = [0], 0.0
     for point, count in enumerate(n.tolist()):
-        if held >= enough and edges[point] - edges[cuts[-1]] >= 100 / _MOST_DOTS:
+        # A long stretch, or one across a change, would show drift as a gap between the arms.
+        width = edges[point] - edges[cuts[-1]]
+        overdue = held >= least and (width >= _WIDEST_POINT or point in changes)
+        if overdue or (held >= ample and width >= _NARROWEST_POINT):
             cuts.append(point)
             held = 0
         held += count
-    if held < enough / 2:
+    if held < least:
         cuts.pop()
     counts, totals, places = (np.add.reduceat(values, cuts) for values in (n, rewards, n * middles))
     return list(zip((places / counts).tolist(), (totals / counts).tolist(), strict=True))

@@ -12,6 +12,7 @@ from twodoors.dashboard.paging import PAGE_SIZE, page_of
 from twodoors.dashboard.segment_table import segment_table
 from twodoors.dashboard.settings_form import POLICIES
 from twodoors.dashboard.visit import Visit
+from twodoors.dashboard.zoom import finest_series
 from twodoors.domain.runs import Status
 from twodoors.engine.export_formats import Format
 from twodoors.errors import InvalidError
@@ -45,7 +46,7 @@ async def experiment(visit: Visit) -> Response:
     table = arm_table.reward_table(report, arms.items)
     changes = await engine.experiments.history(key)
     entries, colours = history.entries(changes, run), timeline.colours_of(report)
-    series, seconds = await timeline.finest_series(engine.reports, run, visit.zone)
+    series, seconds = await finest_series(engine.reports, run, visit.zone)
     segments = None
     if fields := run.spec.segments:
         field = visit.query["by"] if visit.query.get("by") in fields else fields[0]
