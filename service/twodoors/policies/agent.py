@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twodoors.policies.arrays import BoolArray, FloatArray, IntArray
 from twodoors.policies.base import BasePolicy
 from twodoors.policies.chances import sample
-from twodoors.policies.evidence import COMMON_ROWS, Context, Feedback, Lesson
+from twodoors.policies.evidence import COMMON_ROWS, Feedback, Lesson
+from twodoors.policies.features import Context
+from twodoors.policies.linear import Linear
+from twodoors.stats.arrays import BoolArray, FloatArray, IntArray
 
 # Dear scores are reused until this many decisions and rewards, or 1% of all decisions, have come since.
 _REUSE = 128
@@ -47,8 +49,7 @@ class Agent:
         self.needs_contexts = policy.needs_contexts
         self._learns = policy.learns()
         self._evidence = policy.new_evidence(feedback, arms)
-        # Stored notes mean something only to the kind of policy that wrote them.
-        self._author = zlib.crc32(f"{policy.type} {policy.note_rows()}".encode()).to_bytes(4, "little")
+        self._author = zlib.crc32(policy.signature().encode()).to_bytes(4, "little")
         self._changed = set(range(len(arms)))
         self._scores: FloatArray | None = None
         self._reuses_left = 0
@@ -63,12 +64,13 @@ class Agent:
     def chances(
         self, now: float, rng: np.random.Generator, eligible: BoolArray, beaten: BoolArray | None = None
     ) -> FloatArray:
-        """Each arm's chance of being drawn next."""
+        """Each arm's chance of being drawn next, on average over the visitors."""
         if not eligible.any():
             return np.zeros(len(eligible))
         self._advance(now)
         scores = self.policy.score(self._evidence, rng, _STATS_EFFORT)
-        return self.policy.spread(scores, eligible, self._evidence.decisions, beaten)
+        chances = self.policy.spread(scores, eligible, self._evidence.decisions, beaten)
+        return chances.mean(0) if self.needs_contexts else chances
 
     def draw(
         self,
@@ -83,19 +85,25 @@ class Agent:
     ) -> Draws:
         """Draw `count` distinct arms for each of `size` requests. Nothing is learned."""
         self._advance(now)
-        scores, decisions = self._score(rng), self._evidence.decisions
-        first = self.policy.spread(scores, eligible, decisions, beaten)
-        arms = sample(first, size, rng)[:, None]
-        vector = np.zeros((size, count), np.intp)
+        decisions, vector = self._evidence.decisions, np.zeros((size, count), np.intp)
+        if self.needs_contexts:
+            assert isinstance(self.policy, Linear)
+            scores = self.policy.score_each(self._evidence, contexts or [{}] * size, rng)
+            first = self.policy.spread(scores, eligible, decisions, beaten)
+            arms, vector[:, 0] = sample(first, 1, rng), np.arange(size)
+        else:
+            scores = self._score(rng)
+            first = self.policy.spread(scores, eligible, decisions, beaten)[None]
+            arms = sample(first[0], size, rng)[:, None]
         if count == 1:
-            return Draws(arms, first[None], vector)
-        slots, vectors = [arms], [first[None]]
+            return Draws(arms, first, vector)
+        slots, vectors = [arms], [first]
         left, requests = np.tile(eligible, (size, 1)), np.arange(size)
         for slot in range(1, count):
             left[requests, slots[-1][:, 0]] = False
             vectors.append(self.policy.spread(scores, left, decisions, beaten))
             slots.append(sample(vectors[-1], 1, rng))
-            vector[:, slot] = 1 + (slot - 1) * size + requests
+            vector[:, slot] = len(first) + (slot - 1) * size + requests
         return Draws(np.hstack(slots), np.vstack(vectors), vector)
 
     def decided(self, now: float, served: Served) -> None:
@@ -110,7 +118,12 @@ class Agent:
         evidence.decisions += size
         self._changed.update(counts)
         self._reuses_left -= size
-        if self._learns and evidence.feedback.silence_is_zero:
+        if evidence.model and served.contexts:
+            # A slate's context is met once.
+            met = [context for context, slot in zip(served.contexts, served.slots, strict=True) if not slot]
+            if evidence.model.meet(met, min(served.times)):
+                self._changed.update(range(len(evidence.keys)))
+        if (self._learns or any(served.slots)) and evidence.feedback.silence_is_zero:
             self._learn(served, np.ones(size), np.zeros(size))
         if self.policy.review(evidence, size):
             self._changed.update(range(len(evidence.keys)))
@@ -135,16 +148,15 @@ class Agent:
                 evidence.delays.arrive(age_bin, arm, size)
             self._changed.add(arm)
         self._reuses_left -= len(after)
-        if self._learns:
+        if self._learns or any(served.slots):
             observed = np.array([old is None and not silence_is_zero for old in before], float)
             self._learn(served, observed, np.subtract(after, [old or 0.0 for old in before]))
 
     def dump(self) -> tuple[bytes, list[tuple[int, int, int, float, bytes]]]:
         """The shared state, and (arm, served, N, Q, state) of each arm changed since it was last stored."""
-        evidence = self._evidence
         arms = []
         for arm in sorted(self._changed):
-            state = evidence.table[:, arm].tobytes()
+            state = self._state(arm)
             served, n, q = _TOTALS.unpack_from(state)
             arms.append((arm, int(served), int(n), q, state))
         self._changed.clear()
@@ -155,17 +167,21 @@ class Agent:
         evidence = self._evidence
         same_author = shared[:4] == self._author
         rows = len(evidence.table) if same_author else COMMON_ROWS
-        loaded = []
-        for arm, state in arms:
+        states = dict(arms)
+        for arm, state in states.items():
             evidence.table[:rows, arm] = np.frombuffer(state, "<f8", rows)
-            loaded.append(arm)
+        loaded = list(states)
         if loaded:
             evidence.delays.restored(np.array(loaded))
+            evidence.slots.restored(np.array(loaded))
         known, evidence.decisions = evidence.decisions, int(evidence.served.sum())
         self._reuses_left -= abs(evidence.decisions - known) + len(loaded)
         if same_author:
-            notes = np.frombuffer(shared, "<f8", offset=4)
-            evidence.shared_notes[: len(notes)] = notes
+            if evidence.model:
+                evidence.model.load(shared[4:], ((arm, state[8 * rows :]) for arm, state in states.items()))
+            else:
+                notes = np.frombuffer(shared, "<f8", offset=4)
+                evidence.shared_notes[: len(notes)] = notes
             self._changed.difference_update(loaded)
         else:
             self.policy.start_notes(evidence)
@@ -176,12 +192,17 @@ class Agent:
         """The same numbers under another policy, or with arms appended."""
         evidence = self._evidence
         agent = Agent(policy, evidence.feedback, arms)
-        agent.load(self._shared(), enumerate(column.tobytes() for column in evidence.table.T))
+        agent.load(self._shared(), enumerate(map(self._state, range(len(evidence.keys)))))
         agent._changed.update(range(len(arms)))
         return agent
 
     def _shared(self) -> bytes:
-        return self._author + self._evidence.shared_notes.tobytes()
+        model = self._evidence.model
+        return self._author + (model.columns.dump() if model else self._evidence.shared_notes.tobytes())
+
+    def _state(self, arm: int) -> bytes:
+        state, model = self._evidence.table[:, arm].tobytes(), self._evidence.model
+        return state + model.dump(arm) if model else state
 
     def _advance(self, now: float) -> None:
         delays = self._evidence.delays
@@ -195,10 +216,16 @@ class Agent:
         return self._scores
 
     def _learn(self, served: Served, observed: FloatArray, change: FloatArray) -> None:
-        vectors = None
+        slots, vectors = self._evidence.slots, None
+        if ranked := any(served.slots):
+            slots.add(served.arms, served.slots, observed, change)
+        if not self._learns:
+            return
         if self.needs_vectors and served.vectors is not None:
             vectors = np.zeros((len(observed), len(self._evidence.keys)))
             for row, logged in zip(vectors, served.vectors, strict=True):
                 row[: len(logged)] = logged
         cells, times = np.array(served.arms, np.intp), np.array(served.times)
-        self.policy.learn(self._evidence, Lesson(cells, observed, change, times, vectors, served.contexts))
+        attention = slots.attention(served.slots) if ranked else 1.0
+        lesson = Lesson(cells, observed, change, times, vectors, served.contexts, attention)
+        self.policy.learn(self._evidence, lesson)

@@ -7,8 +7,9 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from twodoors.policies.arrays import BoolArray, FloatArray
-from twodoors.policies.evidence import Context, Evidence, Feedback, Lesson
+from twodoors.policies.evidence import Evidence, Feedback, Lesson
+from twodoors.policies.features import Context
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Floor = Annotated[
@@ -46,6 +47,10 @@ class BasePolicy(BaseModel):
 
     def epsilon_at(self, decisions: int) -> float | None:
         return None
+
+    def signature(self) -> str:
+        """Stored notes mean something only to a policy with the same signature."""
+        return f"{self.type} {self.note_rows()}"
 
     def note_rows(self) -> int:
         """How many numbers of its own the policy keeps for each arm, in `Evidence.notes`."""

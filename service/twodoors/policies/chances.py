@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from twodoors.policies.arrays import BoolArray, FloatArray, IntArray
+from twodoors.stats.arrays import BoolArray, FloatArray, IntArray
 
 _ROUNDING = 1e-13
 

@@ -7,7 +7,8 @@ bin j, it is enough to count them in the three latest calendar periods of 2^j ti
 
 import numpy as np
 
-from twodoors.policies.arrays import Amount, At, FloatArray, IntArray
+from twodoors.policies.arrays import Amount, At
+from twodoors.stats.arrays import FloatArray, IntArray
 
 BINS = 10
 TICKS = 2**BINS

@@ -6,10 +6,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.base import BasePolicy, Share
 from twodoors.policies.chances import greedy
 from twodoors.policies.evidence import Evidence, Lesson
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 
 class _Greedy(BasePolicy):
@@ -59,7 +59,7 @@ class _Greedy(BasePolicy):
     def learn(self, evidence: Evidence, lesson: Lesson) -> None:
         assert self.step_size is not None
         learned, initial_weight, step = evidence.notes
-        observed = evidence.per_arm(lesson.cells, lesson.observed)
+        observed = evidence.per_arm(lesson.cells, lesson.observed * lesson.attention)
         kept = (1 - self.step_size) ** observed
         # Observations that came together share the weight that they took from the old estimate.
         np.divide(1 - kept, observed, out=step, where=observed > 0)

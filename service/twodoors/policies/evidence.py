@@ -1,19 +1,21 @@
 """What a run has observed, in one table with a column for each arm."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from twodoors.policies import delays
-from twodoors.policies.arrays import Amount, At, FloatArray, IntArray
-
-Context: TypeAlias = Mapping[str, str | int | float | bool | None]
+from twodoors.policies import delays, slots
+from twodoors.policies.arrays import Amount, At
+from twodoors.policies.features import Context
+from twodoors.policies.model import Model
+from twodoors.stats.arrays import FloatArray, IntArray
 
 _TOTALS = 4
+_SLOTS = _TOTALS + delays.ROWS
 # The rows that mean the same under every policy. The policy's own notes follow them.
-COMMON_ROWS = _TOTALS + delays.ROWS
+COMMON_ROWS = _SLOTS + slots.ROWS
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class Lesson(NamedTuple):
     times: FloatArray  # when its decision was counted
     vectors: FloatArray | None = None
     contexts: Sequence[Context] | None = None
+    attention: Amount = 1.0  # what its slot gets, where the first gets 1
 
 
 class Evidence:
@@ -50,9 +53,11 @@ class Evidence:
         self.n: FloatArray = self.table[1]
         self.q: FloatArray = self.table[2]
         self.squares: FloatArray = self.table[3]
-        self.delays = delays.Delays(self.table[_TOTALS:COMMON_ROWS], feedback.window)
+        self.delays = delays.Delays(self.table[_TOTALS:_SLOTS], feedback.window)
+        self.slots = slots.Slots(self.table[_SLOTS:COMMON_ROWS], self.n, self.q, self.squares)
         self.notes = self.table[COMMON_ROWS:]
         self.shared_notes: FloatArray = np.zeros(0, "<f8")
+        self.model: Model | None = None
         self.decisions = 0
 
     def count(self, at: At, decisions: Amount) -> None:
@@ -67,16 +72,23 @@ class Evidence:
         self._observe(at, 0.0 if self.feedback.silence_is_zero else firsts, change)
         self.squares[at] += square_change
 
+    def attention(self) -> Amount:
+        """The attention that each arm's slots have had on average, where the first slot gets 1."""
+        return self.slots.usual_attention() if self.slots.seen else 1.0
+
     def heard(self) -> FloatArray:
-        """N, less the part of it whose rewards are still on their way."""
-        if not self.delays.seen:
+        """N, less the part of it whose rewards are still on their way, in units of the first slot."""
+        if not (self.delays.seen or self.slots.seen):
             return self.n
+        heard = self.n - self.delays.waiting(self.n) if self.delays.seen else self.n
+        if self.slots.seen:
+            heard = heard * self.slots.usual_attention()
         least = np.maximum(self.n * self.q, 1) if self.feedback.binary else 1
-        return np.minimum(np.maximum(self.n - self.delays.waiting(self.n), least), self.n)
+        return np.maximum(heard, np.minimum(least, self.n))
 
     def means(self) -> FloatArray:
-        """What Q is expected to be once every window has closed."""
-        if not self.delays.seen:
+        """What Q is expected to be once every window has closed, had the arm always ranked first."""
+        if not (self.delays.seen or self.slots.seen):
             return self.q
         return self.q * (self.n / np.maximum(self.heard(), 1))
 

@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.base import BasePolicy
 from twodoors.policies.evidence import Evidence
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 
 class Fixed(BasePolicy):

@@ -6,8 +6,8 @@ that trail them by different spans, so that the totals less a copy are the recen
 
 import numpy as np
 
-from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.evidence import Evidence, mean_and_variance
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 # The spans have half-lives of 4, 16, 64 and 256 checks.
 _CATCH_UP = 1 - 0.5 ** (1 / 4.0 ** np.arange(1, 5))

@@ -5,10 +5,10 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.base import BasePolicy, Floor
 from twodoors.policies.chances import evenly
 from twodoors.policies.evidence import Evidence, Lesson
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 
 class Gradient(BasePolicy):

@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from twodoors.policies import forgetting
-from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.base import BasePolicy, Floor, Share
 from twodoors.policies.chances import evenly, wins
 from twodoors.policies.evidence import Evidence, mean_and_variance, pooled_variance
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 # Arms are taken to differ by at least this share of their mean, however alike they have looked.
-_LEAST_SPREAD = 0.2
+LEAST_SPREAD = 0.2
 # Exact posterior sampling explores more than pays, and the floor already guards against locking in.
 # So evidence counts up to half as much again, reaching half of that boost at this many decisions.
 _BOOST, _BOOST_DECISIONS = 0.5, 1000
@@ -93,7 +93,7 @@ def _prior(sums: FloatArray) -> tuple[FloatArray, FloatArray]:
     means, variance = sums[1] / np.maximum(n, 1), pooled_variance(sums)
     noise, average_n = variance / n, n.mean(-1, keepdims=True)
     overall = (n * means).mean(-1, keepdims=True) / average_n
-    least = (_LEAST_SPREAD * overall) ** 2
+    least = (LEAST_SPREAD * overall) ** 2
     trust = 1 / (least + noise)
     trust /= trust.sum(-1, keepdims=True)
     centre = (trust * means).sum(-1, keepdims=True)

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from twodoors.policies.arrays import BoolArray, FloatArray
 from twodoors.policies.base import BasePolicy, Floor
 from twodoors.policies.chances import greedy
 from twodoors.policies.evidence import Evidence, pooled_variance
+from twodoors.stats.arrays import BoolArray, FloatArray
 
 
 class Ucb(BasePolicy):
@@ -27,7 +27,8 @@ class Ucb(BasePolicy):
     def score(self, evidence: Evidence, rng: np.random.Generator, effort: float = 1) -> FloatArray:
         c = np.sqrt(pooled_variance(evidence.sums())) if self.c is None else self.c
         # By decisions served, not rewards heard, or an arm that nobody rates would take all the traffic.
-        doubt = np.sqrt(math.log(evidence.decisions + 1) / np.maximum(evidence.served, 1))
+        shown = evidence.served * evidence.attention()
+        doubt = np.sqrt(math.log(evidence.decisions + 1) / np.maximum(shown, 1))
         return np.where(evidence.served > 0, evidence.means() + c * doubt, np.inf)
 
     def spread(
