@@ -29,7 +29,7 @@ class ChooseRequest(Model):
         None, description="Stored with the decision; contextual policies read it."
     )
     eligible: list[Text] | None = Field(
-        None, min_length=1, max_length=MAX_ARMS, description="Draw among these arms only."
+        None, min_length=1, max_length=MAX_ARMS, fail_fast=True, description="Draw among these arms only."
     )
     defer: bool = Field(False, description="Assign now, and count at /expose or the next plain choose.")
     force: Text | None = Field(None, description="Preview this arm. Nothing is stored.")

@@ -2,9 +2,20 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    ValidationError,
+)
+from pydantic_core import CoreSchema, core_schema
 
 from twodoors.errors import InvalidError
 
@@ -14,7 +25,6 @@ MAX_CONTEXT_TEXT = 2048
 MAX_PAYLOAD_BYTES = 16 * 1024
 MAX_REWARD = 1e12
 _MAX_FAULTS_SHOWN = 5
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 class Model(BaseModel):
@@ -37,45 +47,40 @@ def _identifier(value: object) -> object:
     return value
 
 
-def _as_json(value: object) -> bytes:
+def _payload(value: Any) -> Any:
     try:
-        return _ENCODER.encode(value).encode()
+        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
     except ValueError:
         raise ValueError("must hold only finite numbers and valid Unicode") from None
-
-
-def _payload(value: Any) -> Any:
-    if len(_as_json(value)) > MAX_PAYLOAD_BYTES:
+    if len(encoded) > MAX_PAYLOAD_BYTES:
         raise ValueError("must be at most 16 KiB of JSON; store a reference to anything larger")
     return value
 
 
-def _context(fields: dict[str, Any]) -> dict[str, Any]:
-    for name, value in fields.items():
-        if isinstance(value, str):
-            fits = len(value) <= MAX_CONTEXT_TEXT and "\0" not in value
-        else:
-            fits = value is None or (isinstance(value, int | float) and abs(value) <= 1e100)
-        if not fits or not 0 < len(name) <= MAX_TEXT or "\0" in name:
-            raise ValueError(
-                f'"{name[:MAX_TEXT]}" needs a name of 1 to {MAX_TEXT} characters and a value that is a '
-                f"finite number, a boolean, null, or up to {MAX_CONTEXT_TEXT} characters of text without NUL"
-            )
-    _as_json(fields)
-    return fields
+def _with_one_error(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    message = (
+        f"must be a number within 1e100, a boolean, null, or up to {MAX_CONTEXT_TEXT} characters without NUL"
+    )
+    return core_schema.custom_error_schema(handler(source), "not_scalar", custom_error_message=message)
 
 
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT), AfterValidator(_without_nul)]
 Prose = Annotated[str, Field(max_length=4096), AfterValidator(_without_nul)]
 Identifier = Annotated[Text, BeforeValidator(_identifier, json_schema_input_type=Text | int)]
 Payload = Annotated[Any, AfterValidator(_payload)]
+# Checked by pattern, since a call into Python for each field would cost more than the rest of the request.
+_NO_NUL = r"^[^\x00]*$"
+Scalar = Annotated[
+    Annotated[int, Field(ge=-(2**63), lt=2**63)]
+    | Annotated[str, Field(max_length=MAX_CONTEXT_TEXT, pattern=_NO_NUL)]
+    | Annotated[float, Field(ge=-1e100, le=1e100)]
+    | bool
+    | None,
+    GetPydanticSchema(_with_one_error),
+]
 Context = Annotated[
-    dict[str, Any],
-    Field(
-        max_length=MAX_CONTEXT_FIELDS,
-        json_schema_extra={"additionalProperties": {"type": ["string", "number", "boolean", "null"]}},
-    ),
-    AfterValidator(_context),
+    dict[Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=_NO_NUL)], Scalar],
+    Field(max_length=MAX_CONTEXT_FIELDS, fail_fast=True),
 ]
 
 M = TypeVar("M", bound=BaseModel)
@@ -90,8 +95,7 @@ def parse(model: type[M], document: object) -> M:
 
 def refusal(faults: Iterable[Mapping[str, Any]]) -> InvalidError:
     """One error that names each bad field. It never echoes a value, which may not be printable."""
-    sentences = [_sentence(fault) for fault in faults]
-    return InvalidError("invalid_request", " ".join(sentences[:_MAX_FAULTS_SHOWN]))
+    return InvalidError("invalid_request", " ".join(map(_sentence, islice(faults, _MAX_FAULTS_SHOWN))))
 
 
 def _sentence(fault: Mapping[str, Any]) -> str:
