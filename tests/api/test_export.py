@@ -118,13 +118,23 @@ def test_ignored_silence_is_an_empty_reward(service):
 
 
 def test_text_like_a_formula_stays_text_in_csv_and_exact_in_json(service):
-    units = ["=1+1", "+49 30", "-2", "@sum", "\tx", " =1", "'=1", 'a,"b"\r\n=c', "é\u2028%s"]
+    units = ["=1+1", "+49 30", "-2", "@sum", "\tx", " =1", "'=1", 'a,"b"\r\nc', "é\u2028%s"]
     key = service.create(arms=['=HYPERLINK("x")'])
     visit(service, key, len(units), lambda *_: -1, lambda visitor: {"unit_id": units[visitor]})
     lines = list(csv.DictReader(io.StringIO(export(service, key, "csv").decode(), newline="")))
     assert [line["unit_id"] for line in lines] == [f"'{unit}" for unit in units[:7]] + units[7:]
     assert {(line["arm"], line["reward"]) for line in lines} == {('\'=HYPERLINK("x")', "-1.0")}
     assert [row["unit_id"] for row in exported_rows(service, key)] == units
+
+
+def test_a_spreadsheet_that_splits_at_semicolons_finds_no_formula(sqlite_service):
+    key, text = sqlite_service.create(), 'a;=1;"=2\n=3'
+    sqlite_service.choose(key, text, context={"note": text})
+    exported = export(sqlite_service, key, "csv").decode()
+    cells = [cell for line in csv.reader(io.StringIO(exported, newline=""), delimiter=";") for cell in line]
+    assert not any(cell.startswith("=") for cell in cells)
+    [line] = csv.DictReader(io.StringIO(exported, newline=""))
+    assert json.loads(line["context"]) == {"note": text}
 
 
 def test_an_empty_export_is_a_valid_file(sqlite_service):

@@ -32,7 +32,7 @@ def test_the_verdict_waits_for_windows_to_close_and_then_names_the_winner(servic
 
 def test_identical_arms_give_no_winner_when_the_split_and_the_rate_change_together(sqlite_service):
     service = sqlite_service
-    key = service.create(reward=HOURLY, policy=EVEN)
+    key = service.create(reward=HOURLY | {"type": "binary"}, policy=EVEN)
     visit(service, key, 10_000, one_in(a=50, b=50))
     service.edit(key, policy={"type": "fixed", "weights": {"a": 1, "b": 9}})
     visit(service, key, 10_000, one_in(a=10, b=10))
@@ -42,6 +42,7 @@ def test_identical_arms_give_no_winner_when_the_split_and_the_rate_change_togeth
     assert stats["verdict"]["status"] == "wait"
     assert stats["comparisons"][0]["difference"] == pytest.approx(0, abs=0.003)
     assert codes(stats) == ["misleading_means"]
+    assert " points, but by " in stats["warnings"][0]["message"]
 
 
 def test_an_arm_that_loses_its_exposures_makes_the_verdict_suspect(sqlite_service):

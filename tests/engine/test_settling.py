@@ -1,17 +1,18 @@
 import asyncio
 
+import numpy as np
 import pytest
 
 from tests.support.api import ok, wait_until
 from tests.support.results import EVEN, HOURLY, WINDOW, counts, one_in, read, settle, visit
-from twodoors.engine import bucketing, folding, settling
+from twodoors.engine import bucketing, folding, settling, visiting
 from twodoors.engine.settling import Settler
 from twodoors.errors import UnavailableError
 from twodoors.store import tallies
 
 
 def replica(engine):
-    return Settler(engine.database, engine.catalogs, engine.experiments, engine.reports)
+    return Settler(engine.database, engine.catalogs, engine.experiments, np.random.default_rng(0))
 
 
 def series_totals(service, key):
@@ -24,7 +25,7 @@ def small_steps(monkeypatch):
     monkeypatch.setattr(folding, "_MOST_ROWS", 37)
     monkeypatch.setattr(bucketing, "_PAGE_DECISIONS", 53)
     monkeypatch.setattr(bucketing, "_PAGE_REWARDS", 41)
-    monkeypatch.setattr(settling, "_FOLD_SECONDS", 0)
+    monkeypatch.setattr(visiting, "_FOLD_SECONDS", 0)
 
 
 def test_a_decision_settles_unasked_once_its_window_has_closed(service):
@@ -120,7 +121,7 @@ def test_idle_experiments_cost_one_query_and_no_write(sqlite_service):
                 opened.append("visit")
                 return engine.catalogs.read(limit)
 
-        settler = Settler(Watched(), WatchedCatalogs(), engine.experiments, engine.reports)
+        settler = Settler(Watched(), WatchedCatalogs(), engine.experiments, np.random.default_rng(0))
         await settler.catch_up()
         assert "write" not in opened
         opened.clear()
@@ -128,6 +129,17 @@ def test_idle_experiments_cost_one_query_and_no_write(sqlite_service):
         return opened
 
     assert service.call(transactions) == ["read"]
+
+
+def test_a_run_that_is_read_skips_the_queue_of_busy_ones(service, monkeypatch):
+    monkeypatch.setattr(settling, "_RUNS_A_STEP", 0)
+    key, unread = service.create(reward=HOURLY), service.create(reward=HOURLY)
+    for each in (key, unread):
+        visit(service, each, 6)
+    service.clock.skip(WINDOW + 1)
+    assert service.call(lambda engine: engine.settler.step())
+    assert counts(service, key) == (0, 6)
+    assert service.query("SELECT * FROM twodoors_decisions WHERE experiment = $1 AND settled", unread) == []
 
 
 def test_an_old_run_goes_on_settling(service):

@@ -46,8 +46,9 @@ class Engine:
         self.experiments = Experiments(database, self.catalogs)
         self.units = Units(database, self.catalogs)
         self.keys = Keys(database, self.catalogs, admin_key)
-        self.reports = Reports(database, self.catalogs, rng.spawn(1)[0])
-        self.settler = Settler(database, self.catalogs, self.experiments, self.reports)
+        [reporting_rng] = rng.spawn(1)
+        self.settler = Settler(database, self.catalogs, self.experiments, reporting_rng)
+        self.reports = Reports(database, self.catalogs, reporting_rng, self.settler.freshen)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -56,7 +57,7 @@ class Engine:
             self.writer.run(),
             _repeat(self.catalogs.fresh, _CATALOG_SECONDS),
             _repeat(partial(sweep, self.database), _SWEEP_SECONDS),
-            _repeat(self.settler.catch_up, _SETTLE_SECONDS),
+            _repeat(lambda: self.settler.step(), _SETTLE_SECONDS),
         )
         tasks = [asyncio.create_task(each) for each in work]
         try:

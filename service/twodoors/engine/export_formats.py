@@ -1,6 +1,5 @@
 """An export's columns as CSV, JSON Lines or Parquet."""
 
-import csv
 import io
 import re
 from collections.abc import Callable, Sequence
@@ -19,6 +18,8 @@ MEDIA_TYPES = {
 }
 # Text that already has apostrophes before a formula gets one more, so that the guard can be undone.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
+# A spreadsheet that expects semicolons ignores these quotes, and starts a cell at each one and at each line.
+_INNER_FORMULA = re.compile(r'[;\r\n](?=[ \t"]*[=+\-@])')
 _ROW_GROUP_BYTES = 4_000_000
 
 
@@ -50,14 +51,22 @@ class Encoder(Protocol):
 
 
 class _Csv(Encoder):
+    _LINE = ",".join(["%s"] * len(Columns._fields)) + "\r\n"
+
     def head(self) -> bytes:
         return f"{','.join(Columns._fields)}\r\n".encode()
 
     def page(self, columns: Columns) -> bytes:
         cells = _spelled(columns) | {"unit_id": _inert(columns.unit_id), "arm": _inert(columns.arm)}
-        text = io.StringIO()
-        csv.writer(text).writerows(zip(*cells.values(), strict=True))
-        return text.getvalue().encode()
+        for name in ("context", "probabilities", "goals"):
+            cells[name] = [text.replace(";", r"\u003b") for text in cells[name]]
+        # The csv module would look at each character, which takes as long as the rest of the export.
+        for name in ("unit_id", "arm", "context", "probabilities", "goals"):
+            cells[name] = [
+                "" if text is None else '"' + text.replace('"', '""') + '"' for text in cells[name]
+            ]
+        cells["reward"] = ["" if reward is None else reward for reward in columns.reward]
+        return _lines(self._LINE, cells)
 
 
 class _JsonLines(Encoder):
@@ -68,7 +77,7 @@ class _JsonLines(Encoder):
         for name in ("decision_id", "unit_id", "arm", "decided_at", "counted_at"):
             cells[name] = ["null" if text is None else encode_basestring(text) for text in cells[name]]
         cells["reward"] = ["null" if reward is None else reward for reward in columns.reward]
-        return "".join(map(self._LINE.__mod__, zip(*cells.values(), strict=True))).encode()
+        return _lines(self._LINE, cells)
 
 
 class _Parquet(Encoder):
@@ -127,10 +136,19 @@ def _spelled(columns: Columns) -> dict[str, Sequence[Any]]:
     }
 
 
+def _lines(template: str, cells: dict[str, Sequence[Any]]) -> bytes:
+    return "".join(map(template.__mod__, zip(*cells.values(), strict=True))).encode()
+
+
 def _iso(times: list[int]) -> list[str]:
     return list(np.datetime_as_string(np.array(times, "datetime64[us]"), timezone="UTC").tolist())
 
 
 def _inert(texts: Sequence[str | None]) -> list[str | None]:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return [f"'{text}" if text and _FORMULA.match(text) else text for text in texts]
+    inert = {
+        text: ("'" if _FORMULA.match(text) else "") + _INNER_FORMULA.sub(lambda found: f"{found[0]}'", text)
+        for text in set(texts)
+        if text
+    }
+    return [text and inert[text] for text in texts]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import to_json
 
-from twodoors.domain.decisions import Decision
+from twodoors.domain.decisions import wire_id
 from twodoors.domain.runs import PRIMARY, Run
 from twodoors.engine import folding
 from twodoors.engine.catalog import CatalogCache
@@ -21,10 +21,10 @@ from twodoors.store.database import Connection
 from twodoors.store.pages import Page, Span
 
 _EXTRA = {"secret": bytes, "unit_id": str, "slot": int, "context": str}
-_PAGE_CHANCES, _MOST_ROWS = 40_000, 2000
+_PAGE_CHANCES, _MOST_ROWS = 20_000, 1000
 _READ_SECONDS = 30
-_GLANCE_SECONDS = 0.002
-_BUSY_SHARE = 0.25
+_GLANCE_SECONDS = 0.001
+_BUSY_SHARE = 0.4
 _REST_PER_WORK = 5
 
 
@@ -87,7 +87,7 @@ def _columns(run: Run, page: Page, settled: int, goals: Sequence[Tally]) -> Colu
         ]
     return Columns(
         decision_id=[
-            Decision(run.id, made, secret, 0, None, False, None, 0, 0, None, None).wire_id
+            wire_id(run.id, made, secret)
             for made, secret in zip(page.ids.tolist(), extra["secret"], strict=True)
         ],
         unit_id=extra["unit_id"],

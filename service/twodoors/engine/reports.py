@@ -1,7 +1,8 @@
 """A run's numbers. All but the export come from its totals and tallies, never from the ledger."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,13 @@ from twodoors.engine.exporting import Export
 from twodoors.engine.folding import REWARD, Tally
 from twodoors.engine.states import RunState
 from twodoors.engine.timeseries import Interval, Series
-from twodoors.errors import InvalidError
+from twodoors.errors import InvalidError, NotFoundError
 from twodoors.stats import Analysis, Comparison, Design, OverlapSums, Traffic, analyse, compare, comparisons
 from twodoors.store import tallies
-from twodoors.store.database import Connection, Database
+from twodoors.store.database import DEFAULT_LIMIT, Connection, Database
 from twodoors.store.tallies import Cursor
 
-_READ_SECONDS = 15
+_LONG_READ_SECONDS = 15
 
 
 class ArmReport(NamedTuple):
@@ -75,20 +76,32 @@ class Segments(NamedTuple):
 
 
 class Reports:
-    def __init__(self, database: Database, catalogs: CatalogCache, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        database: Database,
+        catalogs: CatalogCache,
+        rng: np.random.Generator,
+        freshen: Callable[[Iterable[int]], Awaitable[None]],
+    ) -> None:
         self._database = database
         self._catalogs = catalogs
         self._rng = rng
+        self._freshen = freshen
 
     async def stats(self, key: str, number: int | None = None) -> Report:
-        async with self._catalogs.read() as (connection, catalog):
-            return await self._report(connection, catalog.run(key, number))
+        async with self._reading(key, number) as (connection, run):
+            return await report_on(connection, run, self._database.now(), self._rng)
 
     async def overview(self, keys: Sequence[str]) -> dict[str, Report]:
         """The current run of each of a page of experiments. One that has been deleted is left out."""
-        async with self._catalogs.read(_READ_SECONDS) as (connection, catalog):
+        current = self._catalogs.catalog.current
+        await self._freshen(current[key].id for key in keys if key in current)
+        async with self._catalogs.read(_LONG_READ_SECONDS) as (connection, catalog):
             runs = [catalog.current[key] for key in keys if key in catalog.current]
-            return {run.spec.key: await self._report(connection, run) for run in runs}
+            return {
+                run.spec.key: await report_on(connection, run, self._database.now(), self._rng)
+                for run in runs
+            }
 
     async def timeseries(
         self,
@@ -99,14 +112,12 @@ class Reports:
         before: int | None = None,
     ) -> Series:
         zone = timeseries.zone_named(timezone)
-        async with self._catalogs.read(_READ_SECONDS) as (connection, catalog):
-            run = catalog.run(key, number)
+        async with self._reading(key, number, _LONG_READ_SECONDS) as (connection, run):
             return await timeseries.read(connection, run, interval, zone, self._database.now(), before)
 
     async def segments(self, key: str, field: str, number: int | None = None) -> Segments:
         tally = folding.segment_tally(field)
-        async with self._catalogs.read(_READ_SECONDS) as (connection, catalog):
-            run = catalog.run(key, number)
+        async with self._reading(key, number, _LONG_READ_SECONDS) as (connection, run):
             if field not in run.spec.segments:
                 declared = ", ".join(f'"{name}"' for name in run.spec.segments) or "none"
                 raise InvalidError(
@@ -127,49 +138,59 @@ class Reports:
 
     async def export(self, key: str, kind: Format = "csv", number: int | None = None) -> Export:
         """Every refusal comes from this call, before the first byte."""
-        async with self._catalogs.read() as (connection, catalog):
-            return await exporting.begin(self._catalogs, connection, catalog.run(key, number), kind)
+        async with self._reading(key, number) as (connection, run):
+            return await exporting.begin(self._catalogs, connection, run, kind)
 
-    async def _report(self, connection: Connection, run: Run) -> Report:
-        state = (await states.load(connection, [run], lock=False))[run.id]
-        first_at = (await tallies.cursors(connection, run.id)).get(SERIES, Cursor()).first_at
-        sums = await settled_sums(connection, run, REWARD)
-        secondary = await folding.goal_tallies(connection, run)
-        goals = {tally.goal: await settled_sums(connection, run, tally) for tally in secondary}
-        now, totals = self._database.now(), state.agent.totals()
-        chances = self._chances(state, now)
-        traffic = Traffic(
-            decisions=sum(served for served, _, _ in totals),
-            elapsed_seconds=max(now - (first_at or now), 0) / SECOND,
-            window_seconds=run.spec.reward.window_seconds,
-            applied_rewards=state.rewards,
-            late_rewards=state.late,
-            refused_rewards=state.refused,
-            probabilities=chances,
-            running=run.status == "running" and run.ended_at is None,
-        )
-        analysis = analyse(sums, design_of(run), traffic, goals)
-        arms = [
-            ArmReport(arm.key, arm.retired, n, q, chance, served - settled, settled)
-            for arm, (served, n, q), chance, settled in zip(
-                run.spec.arms, totals, chances, analysis.settled, strict=True
-            )
-        ]
-        return Report(
-            state, arms, analysis, sums, goals, {each.goal: each.since or None for each in secondary}
-        )
+    @asynccontextmanager
+    async def _reading(
+        self, key: str, number: int | None, limit: float = DEFAULT_LIMIT
+    ) -> AsyncIterator[tuple[Connection, Run]]:
+        # One made on another replica a moment ago is not known yet, and cannot be stale.
+        with suppress(NotFoundError):
+            await self._freshen([self._catalogs.catalog.run(key, number).id])
+        async with self._catalogs.read(limit) as (connection, catalog):
+            yield connection, catalog.run(key, number)
 
-    def _chances(self, state: RunState, now: int) -> list[float]:
-        run = state.run
-        if run.status == "running":
-            chances = state.agent.chances(now / SECOND, self._rng, run.mask(run.in_service), state.beaten)
-        else:
-            chances = run.mask((run.in_service[0] if run.winner is None else run.winner,)).astype(float)
-        return [float(chance) for chance in chances]
+
+async def report_on(connection: Connection, run: Run, now: int, rng: np.random.Generator) -> Report:
+    state = (await states.load(connection, [run], lock=False))[run.id]
+    first_at = (await tallies.cursors(connection, run.id)).get(SERIES, Cursor()).first_at
+    sums = await settled_sums(connection, run, REWARD)
+    secondary = await folding.goal_tallies(connection, run)
+    goals = {tally.goal: await settled_sums(connection, run, tally) for tally in secondary}
+    totals, chances = state.agent.totals(), _chances(state, now, rng)
+    traffic = Traffic(
+        decisions=sum(served for served, _, _ in totals),
+        elapsed_seconds=max(now - (first_at or now), 0) / SECOND,
+        window_seconds=run.spec.reward.window_seconds,
+        applied_rewards=state.rewards,
+        late_rewards=state.late,
+        refused_rewards=state.refused,
+        probabilities=chances,
+        running=run.status == "running" and run.ended_at is None,
+    )
+    analysis = analyse(sums, design_of(run), traffic, goals)
+    arms = [
+        ArmReport(arm.key, arm.retired, n, q, chance, served - settled, settled)
+        for arm, (served, n, q), chance, settled in zip(
+            run.spec.arms, totals, chances, analysis.settled, strict=True
+        )
+    ]
+    return Report(state, arms, analysis, sums, goals, {each.goal: each.since or None for each in secondary})
+
+
+def _chances(state: RunState, now: int, rng: np.random.Generator) -> list[float]:
+    run = state.run
+    if run.status == "running":
+        chances = state.agent.chances(now / SECOND, rng, run.mask(run.in_service), state.beaten)
+    else:
+        chances = run.mask((run.in_service[0] if run.winner is None else run.winner,)).astype(float)
+    return [float(chance) for chance in chances]
 
 
 def design_of(run: Run) -> Design:
-    return Design(run.arm_keys, [arm.key for arm in run.spec.arms if arm.retired], run.spec.margin)
+    retired = [arm.key for arm in run.spec.arms if arm.retired]
+    return Design(run.arm_keys, retired, run.spec.margin, run.spec.reward.type == "binary")
 
 
 async def settled_sums(connection: Connection, run: Run, tally: Tally) -> OverlapSums:

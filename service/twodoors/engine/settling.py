@@ -8,95 +8,110 @@ import asyncio
 import logging
 import math
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
 
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine import folding, states
-from twodoors.engine.bucketing import SERIES, Additions, bucket_page
+from twodoors.engine import states
 from twodoors.engine.catalog import CatalogCache
 from twodoors.engine.experiments import Experiments
-from twodoors.engine.folding import REWARD, Fold, Tally
-from twodoors.engine.reports import Reports, design_of, settled_sums
+from twodoors.engine.folding import REWARD
+from twodoors.engine.reports import design_of, report_on, settled_sums
+from twodoors.engine.visiting import Visit, visit_run
 from twodoors.errors import NotFoundError, UnavailableError
 from twodoors.policies import Thompson
 from twodoors.stats import beaten_soon
-from twodoors.store import pages, tallies
-from twodoors.store import states as stored_states
-from twodoors.store.database import Connection, Database
-from twodoors.store.pages import Span
-from twodoors.store.tallies import Cursor
+from twodoors.store import tallies
+from twodoors.store.database import Database
 
 log = logging.getLogger(__name__)
 
-_RUNS_A_COMMIT = 20
+# A visit takes milliseconds however little it finds, so this bounds what many busy runs take from serving.
+_RUNS_A_STEP = 20
 _READERS = 3
 _READ_SECONDS = 30
-_FOLD_SECONDS = 0.2
-# Segments rewrite up to 52 sums where the reward rewrites one, so with many arms they are folded less often.
-_MANY_ARMS, _SEGMENT_DELAY = 10, 20 * SECOND
-
-
-class _Seen(NamedTuple):
-    """A run needs no visit until its clock moves or this time comes."""
-
-    clock: int = -1
-    due_at: float = math.inf
+_STEP_SECONDS = 3
+_FRESH_SECONDS = 2
+_FRESHEN_SECONDS = 1
 
 
 @dataclass
-class _Visit:
-    run: Run
-    clock: int
+class _Seen:
+    """A run needs no visit until its clock moves or `due_at` comes."""
+
+    clock: int = -1
     due_at: float = math.inf
-    behind: bool = False
-    results: list[Fold | Additions] = field(default_factory=list)
+    visited: float = -math.inf
 
 
 class Settler:
     def __init__(
-        self, database: Database, catalogs: CatalogCache, experiments: Experiments, reports: Reports
+        self, database: Database, catalogs: CatalogCache, experiments: Experiments, rng: np.random.Generator
     ) -> None:
         self._database = database
         self._catalogs = catalogs
         self._experiments = experiments
-        self._reports = reports
+        self._rng = rng
         self._seen: dict[int, _Seen] = {}
+        self._waiting: set[int] = set()
         self._readers = asyncio.Semaphore(_READERS)
         self._turn = asyncio.Lock()
 
-    async def catch_up(self) -> None:
-        async with self._turn:
-            while await self._step():
-                pass
-
-    async def _step(self) -> bool:
-        """Do a bounded amount for each run that needs it, and say whether any is still behind."""
-        async with self._database.read() as connection:
-            clocks = await tallies.clocks(connection)
-        now, unseen = self._database.now(), _Seen()
-        self._seen = {run_id: self._seen.get(run_id, unseen) for run_id in clocks}
-        waiting = sorted(
-            run_id
-            for run_id, seen in self._seen.items()
-            if seen.clock != clocks[run_id] or seen.due_at <= now
-        )
-        behind = False
-        for start in range(0, len(waiting), _RUNS_A_COMMIT):
-            behind |= await self._attend(
-                {run_id: clocks[run_id] for run_id in waiting[start:][:_RUNS_A_COMMIT]}
-            )
-        return behind
-
-    async def _attend(self, clocks: dict[int, int]) -> bool:
+    @property
+    def lag_seconds(self) -> float:
+        """How long the most overdue of the windows that this process knows of has been closed."""
         now = self._database.now()
-        if due := [run_id for run_id in clocks if self._seen.get(run_id, _Seen()).due_at <= now]:
+        return max([0, *(now - seen.due_at for seen in self._seen.values())]) / SECOND
+
+    async def step(self) -> bool:
+        """Attend to the runs that have waited longest, and say whether work is left."""
+        async with self._turn:
+            async with self._database.read() as connection:
+                clocks = await tallies.clocks(connection)
+            now = self._database.now()
+            self._seen = known = {run_id: self._seen.get(run_id) or _Seen() for run_id in clocks}
+            self._waiting = {
+                run_id for run_id, seen in known.items() if seen.clock != clocks[run_id] or seen.due_at <= now
+            }
+            queue = sorted(self._waiting, key=lambda run_id: (known[run_id].visited, -run_id))
+            unfinished = await self._work(queue[:_RUNS_A_STEP], _STEP_SECONDS)
+        return unfinished or len(queue) > _RUNS_A_STEP
+
+    async def catch_up(self) -> None:
+        while await self.step():
+            pass
+
+    async def freshen(self, run_ids: Iterable[int]) -> None:
+        """Let runs that are about to be read skip the queue, if they have waited long in it."""
+        long_ago = time.monotonic() - _FRESH_SECONDS
+        if stale := [
+            each for each in run_ids if each in self._waiting and self._seen[each].visited < long_ago
+        ]:
+            # Numbers that are a little old serve better than none while the database takes no writes.
+            with suppress(UnavailableError):
+                await self._work(stale, _FRESHEN_SECONDS)
+
+    async def _work(self, run_ids: Sequence[int], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while run_ids and time.monotonic() < deadline:
+            run_ids = await self._attend(run_ids)
+        return bool(run_ids)
+
+    async def _attend(self, run_ids: Sequence[int]) -> list[int]:
+        """Visit these runs, with one commit for all, and give back those that need another visit at once."""
+        now = self._database.now()
+        known = {run_id: self._seen.get(run_id) or _Seen() for run_id in run_ids}
+        for seen in known.values():
+            seen.visited = time.monotonic()
+        if due := [run_id for run_id, seen in known.items() if seen.due_at <= now]:
             async with self._database.write() as connection:
                 await tallies.fence(connection, due, now)
-        visits = [visit for visit in await asyncio.gather(*map(self._try_visit, clocks)) if visit]
+        # Sorted, so that two replicas lock cursors in the same order.
+        visits = [visit for visit in await asyncio.gather(*map(self._try_visit, sorted(run_ids))) if visit]
         if any(visit.results for visit in visits):
             async with self._database.write() as connection:
                 for visit in visits:
@@ -106,23 +121,24 @@ class Settler:
                             visit.clock = -1
         for visit in visits:
             await self._act_on_verdict(visit)
-            self._seen[visit.run.id] = _Seen(-1 if visit.behind else visit.clock, visit.due_at)
+            seen = known[visit.run.id]
+            seen.clock, seen.due_at = -1 if visit.behind else visit.clock, visit.due_at
         # A window found closed needs one more visit, behind a fence.
-        return any(visit.behind or visit.due_at <= now for visit in visits)
+        return [visit.run.id for visit in visits if visit.behind or visit.due_at <= now]
 
-    async def _try_visit(self, run_id: int) -> _Visit | None:
+    async def _try_visit(self, run_id: int) -> Visit | None:
         """One run's trouble must not hold up the others."""
         try:
             async with self._readers, self._catalogs.read(_READ_SECONDS) as (connection, catalog):
                 run = catalog.runs.get(run_id)
-                return await _visit(connection, run) if run else None
+                return await visit_run(connection, run) if run else None
         except UnavailableError as error:
             log.debug("settling run %d postponed: %s", run_id, error)
         except Exception:
             log.exception("settling run %d failed", run_id)
         return None
 
-    async def _act_on_verdict(self, visit: _Visit) -> None:
+    async def _act_on_verdict(self, visit: Visit) -> None:
         run = visit.run
         if run.status != "running" or run.ended_at is not None or visit.behind:
             return
@@ -147,55 +163,14 @@ class Settler:
             state = (await states.load(connection, [run], lock=False))[run.id]
             sums = await settled_sums(connection, run, REWARD)
         beaten = beaten_soon(sums, [served for served, _, _ in state.agent.totals()], design_of(run).live)
-        if beaten.any() if state.beaten is None else (beaten != state.beaten).any():
+        if not np.array_equal(beaten, np.zeros_like(beaten) if state.beaten is None else state.beaten):
             async with self._database.write() as connection:
                 await tallies.mark_beaten(connection, run, beaten.tobytes())
 
     async def _conclude_if_proven(self, run: Run) -> None:
-        report = await self._reports.stats(run.spec.key)
-        verdict = report.analysis.verdict
+        async with self._database.read() as connection:
+            verdict = (await report_on(connection, run, self._database.now(), self._rng)).analysis.verdict
         if verdict.safe_to_ship and verdict.winner is not None:
             await self._experiments.conclude(
                 run.spec.key, verdict.winner, "auto_conclude", if_revision=run.revision
             )
-
-
-async def _visit(connection: Connection, run: Run) -> _Visit:
-    clock = (await stored_states.read(connection, [run.id], lock=False))[run.id].clock
-    visit = _Visit(run, clock)
-    cursors = await tallies.cursors(connection, run.id)
-    series = cursors.get(SERIES, Cursor())
-    if await pages.first_time(connection, Span(run.id, series.position, clock), rewards=True) is not None:
-        additions = await bucket_page(connection, run, series, clock)
-        visit.results.append(additions)
-        visit.behind = additions.cursor.position < clock
-    # Tallies that stand together share one reading of the ledger.
-    together: dict[tuple[int, int], list[Tally]] = defaultdict(list)
-    for tally in await folding.tallies_of(connection, run):
-        delay = _SEGMENT_DELAY if tally.field is not None and len(run.arm_keys) > _MANY_ARMS else 0
-        together[tally.cursor(cursors).position, delay].append(tally)
-    for (position, delay), group in together.items():
-        oldest = await pages.first_time(connection, Span(run.id, position, clock))
-        if oldest is not None and oldest + run.window + delay <= clock:
-            position = await _settle(connection, visit, group, cursors)
-            oldest = await pages.first_time(connection, Span(run.id, position, clock))
-        if oldest is not None:
-            visit.due_at = min(visit.due_at, oldest + run.window + delay)
-    return visit
-
-
-async def _settle(
-    connection: Connection, visit: _Visit, group: Sequence[Tally], cursors: dict[str, Cursor]
-) -> int:
-    run, closed = visit.run, visit.clock - visit.run.window
-    folds = [
-        Fold(tally, tally.cursor(cursors), await tallies.parts(connection, run.id, tally.name))
-        for tally in group
-    ]
-    deadline = time.monotonic() + _FOLD_SECONDS
-    while (position := await folding.fold_page(connection, run, folds, closed)) < closed:
-        if time.monotonic() > deadline:
-            visit.behind = True
-            break
-    visit.results += folds
-    return position

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twodoors.stats.arrays import BoolArray
+from twodoors.stats.phrases import number
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,17 @@ class Design:
     retired: Collection[str] = ()
     margin: float | None = None
     """The largest difference in mean reward that does not matter, in the reward's own units."""
+    binary: bool = False
+    """Whether rewards are conversions."""
 
     @property
     def live(self) -> BoolArray:
         retired = set(self.retired)
         return np.array([arm not in retired for arm in self.arms])
+
+    def gap(self, difference: float) -> str:
+        """A difference in mean reward, in words."""
+        return f"{number(100 * difference)} points" if self.binary else number(difference)
 
     def named(self, chosen: BoolArray) -> list[str]:
         return [name for name, keep in zip(self.arms, chosen, strict=True) if keep]

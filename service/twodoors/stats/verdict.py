@@ -11,7 +11,7 @@ from twodoors.stats import ranking
 from twodoors.stats.forecast import seconds_left
 from twodoors.stats.intervals import Intervals
 from twodoors.stats.pairs import ALL_PAIRS_LIMIT, CONTROL
-from twodoors.stats.phrases import are, duration, names, number, percent
+from twodoors.stats.phrases import are, duration, names, percent
 from twodoors.stats.sample_ratio import mismatched
 from twodoors.stats.setting import Design, Traffic
 from twodoors.stats.sums import OverlapSums
@@ -54,8 +54,8 @@ def judge(
         rest = ", and the other arms are worse" if len(arms) < design.live.sum() else ""
         return Verdict(
             "equivalent",
-            f"Pick whichever you prefer: {names(arms)} are within your margin of {number(design.margin)} of "
-            f"each other{rest}.",
+            f"Pick whichever you prefer: {names(arms)} are within your margin of {design.gap(design.margin)} "
+            f"of each other{rest}.",
         )
     return _waiting(sums, intervals, design, traffic)
 
@@ -70,7 +70,7 @@ def _won(best: int, intervals: Intervals, goals: Mapping[str, Intervals], design
     pair = int(np.flatnonzero((intervals.arm == best) & (intervals.against == CONTROL))[0])
     proof = f"proven better than {everyone}"
     if intervals.lower[pair] > 0:
-        gain = _gain(intervals, pair)
+        gain = _gain(intervals, pair, design)
         proof = (
             f'proven better than "{control}", {gain}'
             if len(design.arms) == 2
@@ -85,10 +85,11 @@ def _won(best: int, intervals: Intervals, goals: Mapping[str, Intervals], design
     return Verdict("winner", f'Ship "{name}": it is {proof}.', name)
 
 
-def _gain(intervals: Intervals, pair: int) -> str:
+def _gain(intervals: Intervals, pair: int, design: Design) -> str:
     if np.isnan(intervals.lift_lower[pair]):
         ends = (intervals.difference, intervals.lower, intervals.upper)
-        return "by about {} a decision (between {} and {})".format(*(number(end[pair]) for end in ends))
+        gain, lower, upper = (design.gap(end[pair]) for end in ends)
+        return f"by about {gain}{'' if design.binary else ' a decision'} (between {lower} and {upper})"
     ends = (intervals.lift, intervals.lift_lower, intervals.lift_upper)
     return "by about {} (between {} and {})".format(*(percent(end[pair]) for end in ends))
 

@@ -138,8 +138,8 @@ def misleading_means(sums: OverlapSums, intervals: Intervals, design: Design) ->
         arm, against = (design.arms[side] for side in pairs(sums.arms)[:, pair])
         yield DataWarning(
             "misleading_means",
-            f'The raw Q of "{arm}" and "{against}" differ by {number(plain[pair])}, but by '
-            f"{number(intervals.difference[pair])} when like is compared with like: the split changed "
+            f'The raw Q of "{arm}" and "{against}" differ by {design.gap(plain[pair])}, but by '
+            f"{design.gap(intervals.difference[pair])} when like is compared with like: the split changed "
             "while reward rates drifted, so one arm had more of its traffic in better times or from better "
             "visitors.",
             "Go by the comparisons and the verdict, which allow for this, and not by raw Q.",

@@ -1,6 +1,5 @@
 """Long results, fetched a column at a time."""
 
-import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,7 +23,7 @@ async def fetch_columns(
 
     They travel as one row, because SQLite's reader thread would wait its turn for the GIL at each of many.
     """
-    on_sqlite = isinstance(getattr(connection, "driver", None), sqlite3.Connection)
+    on_sqlite = connection.dialect == "sqlite"
     gathered = (
         (_AS_JSON[kind] if on_sqlite else "array_agg({0})").format(name) for name, kind in kinds.items()
     )
