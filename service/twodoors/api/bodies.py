@@ -9,6 +9,8 @@ from twodoors.errors import InvalidError, MalformedError, TooLargeError
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_NESTING = 32
+# More than fit in a payload.
+_MAX_FIELDS = 5000
 _decode = json.JSONDecoder().decode
 
 
@@ -27,7 +29,11 @@ async def read_body(receive: Receive) -> bytes:
 
 def require_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
-        raise TooLargeError("body_too_large", "The body is over 1 MiB. Send it in smaller parts.")
+        raise too_large()
+
+
+def too_large() -> TooLargeError:
+    return TooLargeError("body_too_large", "The body is over 1 MiB. Send it in smaller parts.")
 
 
 def decode(body: bytes) -> Any:
@@ -51,6 +57,8 @@ def require_shallow(document: object) -> None:
         ]
         if not containers:
             return
+        if any(type(node) is dict and len(node) > _MAX_FIELDS for node in level):
+            raise InvalidError("invalid_request", f"An object has over {_MAX_FIELDS} fields. Send fewer.")
         level = [child for container in containers for child in container]
     raise _too_deep()
 

@@ -1,93 +1,142 @@
 """Where every request enters: it learns who is asking, serves the public routes, and passes on the rest."""
 
+import hashlib
+import logging
 from collections.abc import Sequence
+from time import perf_counter
 
+from fastapi import Response
 from pydantic_core import to_json
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from twodoors.api.admission import TRUSTED_ROLES, Admission, Headers, key_digest
+from twodoors.api.answers import LARGE_BYTES, send_in_pieces
 from twodoors.api.bodies import decode, read_body, require_size
-from twodoors.api.problems import problem_response, routing_response
+from twodoors.api.meters import Meters
+from twodoors.api.problems import internal_error, problem_response, routing_response
 from twodoors.api.public import Endpoint
-from twodoors.domain.callers import ApiKey, Caller
-from twodoors.engine.engine import Engine
+from twodoors.domain.callers import Caller
 from twodoors.errors import TwodoorsError
+from twodoors.settings import Settings
 
-Headers = Sequence[tuple[bytes, bytes]]
+log = logging.getLogger(__name__)
 
-_TRUSTED_ROLES = ("server", "admin")
 _USER_AGENT_BYTES = 512
-# No cookie ever counts on a public route, so any origin may call one.
+# No cookie ever counts on a public route, so any origin that is let in may read the answer.
 _PUBLIC = ((b"access-control-allow-origin", b"*"), (b"cache-control", b"no-store"))
 _JSON = (*_PUBLIC, (b"content-type", b"application/json"))
-_REFUSED = (*_PUBLIC, (b"access-control-expose-headers", b"retry-after"))
+REFUSED = (*_PUBLIC, (b"access-control-expose-headers", b"retry-after"))
 _PREFLIGHT = (
     (b"access-control-allow-origin", b"*"),
     (b"access-control-allow-methods", b"POST"),
     # A wildcard does not cover Authorization.
-    (b"access-control-allow-headers", b"*, authorization, content-type, x-api-key"),
+    (b"access-control-allow-headers", b"*, authorization, content-type, if-none-match, x-api-key"),
     (b"access-control-max-age", b"86400"),
 )
 
 
 class Gateway:
-    def __init__(self, endpoints: Sequence[Endpoint], app: ASGIApp, root_path: str) -> None:
-        self._endpoints = {endpoint.path: endpoint for endpoint in endpoints}
+    def __init__(
+        self, endpoints: Sequence[Endpoint], app: ASGIApp, settings: Settings, meters: Meters
+    ) -> None:
+        self._endpoints = {endpoint.path: (endpoint, meters.route(endpoint.path)) for endpoint in endpoints}
         self._app = app
-        self._root_path = root_path
+        self._root_path = settings.root_path
+        self._admission = Admission(settings)
+        self._meters = meters
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        started = perf_counter()
         path, parameter = scope["path"], ""
         # A proxy may or may not have taken the prefix off.
         if self._root_path and f"{path}/".startswith(f"{self._root_path}/"):
             path = path.removeprefix(self._root_path) or "/"
-        endpoint = self._endpoints.get(path)
-        if endpoint is None:
+        found = self._endpoints.get(path)
+        if found is None:
             parent, _, parameter = path.rpartition("/")
-            endpoint = self._endpoints.get(parent + "/{key}")
-        if endpoint is None:
+            found = self._endpoints.get(parent + "/{key}")
+        if found is None:
             scope.update(root_path=self._root_path, path=self._root_path + path)
-            return await self._pass_on(scope, receive, send)
-        if scope["method"] == "OPTIONS":
-            return await _respond(send, 204, _PREFLIGHT, b"")
-        if scope["method"] != "POST":
-            response = routing_response(405, "POST, OPTIONS")
-        else:
-            engine, headers = scope["state"]["engine"], dict(scope["headers"])
-            try:
-                key = await _admit(engine, headers)
-                user_agent = headers.get(b"user-agent", b"")[:_USER_AGENT_BYTES].decode("latin-1")
-                caller = Caller(key is not None and key.role in _TRUSTED_ROLES, user_agent)
-                body = to_json(
-                    await endpoint.handle(engine, decode(await read_body(receive)), caller, parameter)
-                )
-                return await _respond(send, 200, (*_JSON, (b"content-length", b"%d" % len(body))), body)
-            except TwodoorsError as error:
-                response = endpoint.refuse(error, parameter)
-        return await _respond(
-            send, response.status_code, (*_REFUSED, *response.raw_headers), bytes(response.body)
-        )
-
-    async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
+            return await self._pass_on(scope, receive, send, started)
+        endpoint, meter = found
+        headers = dict(scope["headers"])
         try:
-            scope["state"]["key"] = await _admit(scope["state"]["engine"], dict(scope["headers"]))
+            if scope["method"] != "POST":
+                return await self._answer_other_method(scope["method"], headers, send)
+            answer = await self._answer(endpoint, parameter, scope, headers, receive)
+            body = to_json(answer)
+            meter.answered(answer, perf_counter() - started)
+        except Exception as error:
+            if not isinstance(error, TwodoorsError):
+                log.exception("request failed", extra={"route": endpoint.path})
+            response = endpoint.refuse(
+                error if isinstance(error, TwodoorsError) else internal_error(), parameter
+            )
+        else:
+            status, fields = 200, [*_JSON, (b"content-length", b"%d" % len(body))]
+            if endpoint.tagged:
+                tag = b'"%s"' % hashlib.blake2b(body, digest_size=16).hexdigest().encode()
+                if tag in headers.get(b"if-none-match", b""):
+                    status, fields, body = 304, [*_PUBLIC], b""
+                fields += (b"etag", tag), (b"access-control-expose-headers", b"etag")
+            await send({"type": "http.response.start", "status": status, "headers": fields})
+            if len(body) <= LARGE_BYTES:
+                return await send({"type": "http.response.body", "body": body})
+            del body
+            return await send_in_pieces(send, answer)
+        meter.refused(response.status_code, perf_counter() - started)
+        return await _refuse(send, response)
+
+    async def _answer(
+        self, endpoint: Endpoint, parameter: str, scope: Scope, headers: Headers, receive: Receive
+    ) -> object:
+        engine, admission = scope["state"]["engine"], self._admission
+        require_size(int(headers.get(b"content-length", 0)))
+        digest = key_digest(headers)
+        key = (
+            None if digest is None else engine.keys.cached(digest) or await admission.identify(scope, digest)
+        )
+        trusted = key is not None and key.role in TRUSTED_ROLES
+        caller = Caller(trusted, headers.get(b"user-agent", b"")[:_USER_AGENT_BYTES].decode("latin-1"))
+        if admission.restricts:
+            admission.check_origin(headers)
+            if not trusted:
+                admission.check_untrusted(scope, key)
+        document = decode(await read_body(receive))
+        if admission.restricts and not trusted:
+            admission.charge_items(scope, document)
+        return await endpoint.handle(engine, document, caller, parameter)
+
+    async def _answer_other_method(self, method: str, headers: Headers, send: Send) -> None:
+        if method != "OPTIONS":
+            return await _refuse(send, routing_response(405, "POST, OPTIONS"))
+        self._admission.check_origin(headers)
+        return await _respond(send, 204, _PREFLIGHT, b"")
+
+    async def _pass_on(self, scope: Scope, receive: Receive, send: Send, started: float) -> None:
+        async def metered(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                # The route's pattern, since the path may hold a unit id.
+                meter = self._meters.route(getattr(scope.get("route"), "path", "other"))
+                meter.record(message["status"], perf_counter() - started)
+            await send(message)
+
+        headers = dict(scope["headers"])
+        try:
+            require_size(int(headers.get(b"content-length", 0)))
+            digest = key_digest(headers)
+            scope["state"]["key"] = digest and await self._admission.identify(scope, digest)
         except TwodoorsError as error:
-            return await problem_response(error)(scope, receive, send)
-        return await self._app(scope, receive, send)
+            return await problem_response(error)(scope, receive, metered)
+        return await self._app(scope, receive, metered)
 
 
-async def _admit(engine: Engine, headers: dict[bytes, bytes]) -> ApiKey | None:
-    """The caller's key, if one was sent. A body that is announced as too large is refused unread."""
-    require_size(int(headers.get(b"content-length", 0)))
-    secret = headers.get(b"x-api-key")
-    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-    # Other schemes belong to a proxy in front.
-    if scheme.lower() == b"bearer":
-        secret = token.strip()
-    return None if secret is None else await engine.keys.recognise(secret.decode(errors="replace"))
+async def _refuse(send: Send, response: Response) -> None:
+    await _respond(send, response.status_code, (*REFUSED, *response.raw_headers), bytes(response.body))
 
 
-async def _respond(send: Send, status: int, headers: Headers, body: bytes) -> None:
+async def _respond(send: Send, status: int, headers: Sequence[tuple[bytes, bytes]], body: bytes) -> None:
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

@@ -1,6 +1,6 @@
 """FastAPI routes that are closed unless they say who may call them."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -52,7 +52,7 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             if ANYONE not in roles:
-                _require_role(request.state.key, roles)
+                require_role(request.state.key, roles)
                 _require_known(request, queries)
             if self.body_field:
                 request = _ReadRequest(request, await read_body(request.receive))
@@ -73,7 +73,7 @@ def _require_known(request: Request, names: set[str]) -> None:
         raise InvalidError("invalid_request", f'This route has no query parameter "{min(unknown)}". {takes}')
 
 
-def _require_role(key: ApiKey | None, roles: list[str]) -> None:
+def require_role(key: ApiKey | None, roles: Sequence[str]) -> None:
     if key is None:
         raise UnauthorizedError(
             "missing_key", "This route needs a key. Send it as `Authorization: Bearer KEY`."
@@ -96,4 +96,4 @@ async def _actor(request: Request) -> str:
 
 TheEngine = Annotated[Engine, Depends(_engine)]
 Actor = Annotated[str, Depends(_actor)]
-"""The name of the caller's key."""
+"""The name and id of the caller's key."""

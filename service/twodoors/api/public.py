@@ -3,6 +3,7 @@ handling of a request costs more than committing it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from fastapi import Response
@@ -20,6 +21,7 @@ from twodoors.errors import InvalidError, TwodoorsError
 
 MAX_BATCH = 1000
 MAX_KEYLESS_BATCH = 100
+_MANY_FIELDS = 16
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -38,6 +40,8 @@ class Endpoint:
     example: dict[str, Any]
     refuse: Callable[[TwodoorsError, str], Response] = lambda error, _: problem_response(error)
     refusal: Any = Problem
+    tagged: bool = False
+    """Whether answers carry an ETag, and a request that repeats it gets 304."""
 
 
 class Requests(Model, Generic[T]):
@@ -56,9 +60,17 @@ class Results(TypedDict, Generic[T]):
 _AnyRequests = Requests[Any]
 
 
+def _parse(model: type[M], document: object) -> M:
+    """Of a great many unknown fields only the first are looked at, since each fault takes time to word."""
+    if type(document) is dict and len(document) > _MANY_FIELDS:
+        kept = (*islice(document, _MANY_FIELDS), *document.keys() & model.model_fields.keys())
+        document = {name: document[name] for name in kept}
+    return parse(model, document)
+
+
 def _single(model: type[M], use_case: UseCase[M]) -> Handler:
     async def handle(engine: Engine, document: object, caller: Caller, _: str) -> object:
-        [result] = await use_case(engine.traffic, (parse(model, document),), caller)
+        [result] = await use_case(engine.traffic, (_parse(model, document),), caller)
         if isinstance(result, TwodoorsError):
             raise result
         return result
@@ -68,13 +80,13 @@ def _single(model: type[M], use_case: UseCase[M]) -> Handler:
 
 def _batch(model: type[M], use_case: UseCase[M]) -> Handler:
     async def handle(engine: Engine, document: object, caller: Caller, _: str) -> object:
-        documents = parse(_AnyRequests, document).requests
+        documents = _parse(_AnyRequests, document).requests
         _require_batch_size(len(documents), caller)
         results: list[Any] = [None] * len(documents)
         valid: dict[int, M] = {}
         for position, each in enumerate(documents):
             try:
-                valid[position] = parse(model, each)
+                valid[position] = _parse(model, each)
             except TwodoorsError as error:
                 results[position] = problem(error)
         requests = list(valid.values())

@@ -23,7 +23,7 @@ class Throttle:
         clock: Callable[[], float] = time.monotonic,
         capacity: int = 50_000,
     ) -> None:
-        self._per_second = per_second
+        self.per_second = per_second
         self._burst = burst
         self._clock = clock
         self._capacity = capacity
@@ -33,8 +33,8 @@ class Throttle:
         """Charge the request's address and return 0, or else return the seconds until it can pay."""
         address, now = _address(scope), self._clock()
         tokens, then = self._buckets.pop(address, (self._burst, now))
-        tokens = min(self._burst, tokens + (now - then) * self._per_second)
-        wait = max(0.0, (cost - tokens) / self._per_second)
+        tokens = min(self._burst, tokens + (now - then) * self.per_second)
+        wait = max(0.0, (cost - tokens) / self.per_second)
         self._buckets[address] = (tokens if wait else tokens - cost, now)
         if len(self._buckets) > self._capacity:
             self._buckets.popitem(last=False)
@@ -49,7 +49,7 @@ class Throttle:
 
 def _address(scope: Scope) -> str:
     host: str = (scope.get("client") or ("",))[0]
-    return _network(host) if ":" in host else host
+    return _network(host) if ":" in host else host[:64]
 
 
 @lru_cache(maxsize=1024)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,6 +46,8 @@ class _Job:
 class Writer:
     def __init__(self, database: Database, ledger: Ledger) -> None:
         self.queued_items = 0
+        self.batch_sizes: Counter[int] = Counter()
+        self._failing = False
         self._database = database
         self._ledger = ledger
         self._loop = asyncio.get_running_loop()
@@ -84,12 +86,16 @@ class Writer:
                 self._retry(error, _ATTEMPTS_IN_A_RACE)
             except UnavailableError as error:
                 log.warning("batch failed: %s", error)
+                self._failing = True
                 self._retry(error, _ATTEMPTS_IN_AN_OUTAGE)
             except Exception:
                 log.exception("batch failed")
                 self._isolate()
             else:
                 self._finish(None)
+                if self._failing:
+                    log.info("the database is taking writes again")
+                    self._failing = False
             self._taken, self._committing = [], False
             if not self._queue:
                 self._work.clear()
@@ -100,12 +106,15 @@ class Writer:
         async with self._database.write(_TRANSACTION_SECONDS) as connection:
             # Taken only now, so that what arrived during the wait for the database comes along.
             self._take()
-            batch = await self._ledger.apply(connection, [item for job in self._taken for item in job.items])
+            items = [item for job in self._taken for item in job.items]
+            batch = await self._ledger.apply(connection, items)
             if any(job.done.done() for job in self._taken):
                 # Someone has been told that their request was dropped, so it must not be committed.
                 raise ContendedError
             self._committing = True
         self._ledger.keep(batch)
+        if items:
+            self.batch_sizes[len(items)] += 1
 
     def _take(self) -> None:
         size = 0
