@@ -65,9 +65,11 @@ def _figures(replay: Replay) -> Iterator[tuple[str, str]]:
         f"{rate:,.0f} visitors and {replay.requests / replay.seconds:,.0f} requests a second, "
         f"for {replay.seconds:.1f} s",
     )
+    batched = f", for batches of up to {plan.batch_size:,}" * (plan.batch_size > 1)
     for name, latencies in (("Choose", meter.choose), ("Reward", meter.reward)):
         if latencies:
-            yield name, f"p50 {latencies.milliseconds(0.5):.1f} ms, p99 {latencies.milliseconds(0.99):.1f} ms"
+            p50, p99 = map(latencies.milliseconds, (0.5, 0.99))
+            yield name, f"p50 {p50:.1f} ms, p99 {p99:.1f} ms{batched}"
     if plan.pace:
         behind = f", behind the planned {plan.pace:,.0f} visitors a second" * (rate < _BEHIND * plan.pace)
         yield "Time", f"{plan.compression:,.0f} times real time{behind}"
@@ -75,6 +77,7 @@ def _figures(replay: Replay) -> Iterator[tuple[str, str]]:
         "returning visitors": books.returns,
         "retries": books.retries,
         "late rewards": books.late,
+        "rewards sent early to make their window (lower --rate)": traffic.outbox.hurried,
         "visitors not counted": books.uncounted,
         "resent after a fallback or an outage": meter.resent,
     }

@@ -61,7 +61,10 @@ def simulate(
         int | None, typer.Option(min=1, max=256, help="With --url: connections. Default: 16.")
     ] = None,
     batch: Annotated[
-        int | None, typer.Option(min=1, max=1000, help="With --url: visitors a request. Default: 1.")
+        int | None,
+        typer.Option(
+            min=1, max=1000, help="With --url: visitors a request. Default: 1, or 50 above 10,000 visitors."
+        ),
     ] = None,
     rate: Annotated[
         float | None,

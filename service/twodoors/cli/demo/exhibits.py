@@ -25,14 +25,14 @@ def _plan(arms: list[Arm], policy: BasePolicy, rate: float) -> Plan:
     scenario = Scenario(
         arms=arms, visitors=_VISITORS, visitors_per_day=rate * DAY, window_hours=_WAIT_SECONDS / HOUR
     )
-    return Plan(scenario, policy, concurrency=2, batch=100, rate=rate)
+    return Plan(scenario, policy, concurrency=2, batch=100, rate=rate, first_together=50)
 
 
 def _converting(rates: dict[str, float], delay_seconds: float = 0) -> list[Arm]:
     return [Arm(key=key, rate=rate, delay_hours=delay_seconds / HOUR) for key, rate in rates.items()]
 
 
-OPENING = Plan(TWO_DOORS.model_copy(update={"window_hours": 2.5}), EpsilonGreedy())
+OPENING = Plan(TWO_DOORS.model_copy(update={"window_hours": 2}), EpsilonGreedy())
 DOORS = Exhibit(
     "two-doors",
     _plan(TWO_DOORS.arms, OPENING.policy, 200),
@@ -42,7 +42,7 @@ OTHERS = (
     Exhibit(
         "checkout-button",
         _plan(
-            _converting({"Continue": 0.08, "Buy now": 0.1, "Pay in one click": 0.14}),
+            _converting({"Continue": 0.08, "Buy now": 0.1, "Pay in one click": 0.15}),
             Thompson(prove=0.3),
             500,
         ),
@@ -52,7 +52,7 @@ OTHERS = (
         "welcome-email",
         _plan(
             _converting(
-                {"Welcome": 0.2, "Your first steps": 0.23, "10% off today": 0.3, "Hello again": 0.17}, 1
+                {"Welcome": 0.2, "Your first steps": 0.23, "10% off today": 0.34, "Hello again": 0.17}, 1
             ),
             Thompson(prove=0.3),
             350,
@@ -74,6 +74,6 @@ OTHERS = (
     Exhibit(
         "logo-colour",
         _plan(_converting({"Navy": 0.1, "Teal": 0.1}), Fixed(), 400),
-        {"description": "Both colours do equally well, and the verdict says so.", "margin": 0.035},
+        {"description": "Both colours do equally well, and the verdict says so.", "margin": 0.04},
     ),
 )

@@ -19,6 +19,7 @@ class Outbox:
     """
 
     def __init__(self) -> None:
+        self.hurried = 0
         self._held: set[Earned] = set()
         self._by_due: list[tuple[float, Earned]] = []
         self._by_deadline: deque[tuple[float, Earned]] = deque()
@@ -30,10 +31,15 @@ class Outbox:
 
     def take(self, scenario_time: float = math.inf, real_time: float = math.inf) -> list[Earned]:
         ready = []
-        while self._by_deadline and self._by_deadline[0][0] <= real_time:
-            ready.append(self._by_deadline.popleft()[1])
         while self._by_due and self._by_due[0][0] <= scenario_time:
-            ready.append(heapq.heappop(self._by_due)[1])
-        unsent = [reward for reward in dict.fromkeys(ready) if reward in self._held]
-        self._held.difference_update(unsent)
-        return unsent
+            ready += self._release(heapq.heappop(self._by_due)[1])
+        due = len(ready)
+        while self._by_deadline and self._by_deadline[0][0] <= real_time:
+            ready += self._release(self._by_deadline.popleft()[1])
+        self.hurried += len(ready) - due
+        return ready
+
+    def _release(self, reward: Earned) -> list[Earned]:
+        released = [reward] if reward in self._held else []
+        self._held.discard(reward)
+        return released

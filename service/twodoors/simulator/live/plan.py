@@ -12,7 +12,8 @@ from twodoors.simulator.daily_baseline import DailyBaseline
 from twodoors.simulator.scenario import DAY, HOUR, Scenario
 
 # Visitors a second that one core of httpx keeps up with comfortably: for each one in a batch, and at most.
-_RATE, _TOP_RATE = 400, 4000
+_RATE, _TOP_RATE = 250, 2500
+_MOST_SENT_SINGLY, _BATCH = 10_000, 50
 # Added to the compressed window, so that a reward due at its very end still has time to travel.
 _SLACK_SECONDS = 2
 
@@ -23,25 +24,30 @@ class Plan:
     policy: BasePolicy
     seed: int = 0
     concurrency: int = 16
-    batch: int = 1
+    batch: int | None = None
+    """The most visitors in a request. Unset, short scenarios go one by one."""
     rate: float | None = None
     """New visitors a second. Unset, they come as fast as the service answers, unless the clock matters."""
     retries: float = 0.0
     """The chance that a request is sent a second time."""
     returning: float = 0.0
     """The chance that an earlier visitor comes back beside a new one."""
+    first_together: int = 1
+    """How many visitors may be in flight at the start. More than one blurs a learner's first steps."""
 
     def __post_init__(self) -> None:
         if isinstance(self.policy, DailyBaseline):
             raise InvalidError(
                 "bad_policy", "The service does not offer daily_baseline. Leave out --url to simulate it."
             )
-        if not all(map(math.isfinite, (self.rate or 0, self.retries, self.returning))):
-            raise InvalidError("bad_replay", "--rate, --retries and --returning must be finite numbers.")
+
+    @property
+    def batch_size(self) -> int:
+        return self.batch or (1 if self.scenario.visitors <= _MOST_SENT_SINGLY else _BATCH)
 
     @property
     def nominal_rate(self) -> float:
-        return self.rate or min(_RATE * self.batch, _TOP_RATE)
+        return self.rate or min(_RATE * self.batch_size, _TOP_RATE)
 
     @property
     def pace(self) -> float | None:

@@ -34,7 +34,7 @@ class Traffic:
         self._unit_prefix = unit_prefix
         self._places = {arm: place for place, arm in enumerate(plan.scenario.keys)}
         self._chance = random.Random(plan.seed)
-        self._outbox = Outbox()
+        self.outbox = Outbox()
         self._earlier: deque[tuple[ChooseRequest, Choice]] = deque(maxlen=_REMEMBERED)
         self._idle: list[Connection] = []
         self._freed = asyncio.Event()
@@ -42,12 +42,12 @@ class Traffic:
 
     async def send(self, address: Address) -> None:
         """Every visitor, and then every reward."""
-        async with connections(address, self.plan.concurrency, self.plan.batch, self.meter) as opened:
+        async with connections(address, self.plan.concurrency, self.plan.batch_size, self.meter) as opened:
             self._idle = list(opened)
             try:
                 await self._send_visitors()
                 # No decision is left for these to sway, so they need not wait.
-                rest = self._outbox.take()
+                rest = self.outbox.take()
                 async with asyncio.TaskGroup() as tasks:
                     for place, connection in enumerate(opened):
                         tasks.create_task(self._reward(connection, rest[place :: len(opened)]))
@@ -65,7 +65,7 @@ class Traffic:
                     self._freed.clear()
                     await self._freed.wait()
                 now = time.monotonic()
-                due = self._outbox.take(scenario.time_of(self._sent), now)
+                due = self.outbox.take(scenario.time_of(self._sent), now)
                 group = list(islice(visitors, size))
                 self._sent += len(group)
                 tasks.create_task(self._serve(self._idle.pop(), due, group))
@@ -74,8 +74,8 @@ class Traffic:
 
     def _room(self) -> int:
         """How many visitors may set off now, as one request."""
-        allowed = max(self._done // _DONE_FOR_EACH_IN_FLIGHT, 1)
-        size = min(self.plan.batch, allowed)
+        allowed = max(self._done // _DONE_FOR_EACH_IN_FLIGHT, self.plan.first_together)
+        size = min(self.plan.batch_size, allowed)
         if self.pace:
             size = min(size, max(int(self.pace * _BURST_SECONDS), 1))
         return size if self._idle and self._sent - self._done + size <= allowed else 0
@@ -105,7 +105,7 @@ class Traffic:
             if choice["decision_id"] and visitor.rewards[arm]:
                 reward = Earned(choice["decision_id"], choice["arm"], float(visitor.rewards[arm]))
                 if delay := float(visitor.delays[arm]):
-                    self._outbox.hold(reward, self.plan.scenario.time_of(visitor.number) + delay, deadline)
+                    self.outbox.hold(reward, self.plan.scenario.time_of(visitor.number) + delay, deadline)
                 else:
                     prompt.append(reward)
         return prompt
