@@ -52,3 +52,24 @@ def test_everything_works_under_a_path_prefix(tmp_path, prefix):
         ok(service.admin.post(f"{prefix}/experiments", json={"key": "k", "arms": ["a"]}))
         assert ok(service.public.post(f"{prefix}/choose", json={"experiment": "k"}))["counted"]
         assert httpx.get(f"{service.url}{prefix}/docs/swagger-ui.css").is_success
+
+
+def test_a_fault_on_a_public_route_is_still_a_problem_that_a_browser_can_read(sqlite_service, monkeypatch):
+    monkeypatch.setattr(sqlite_service.engine, "traffic", None)
+    response = sqlite_service.public.post("/choose", json={"experiment": "k"})
+    refused(response, 500, "internal_error")
+    assert response.headers["access-control-allow-origin"] == "*"
+
+
+def test_an_answer_that_is_sent_in_pieces_arrives_whole(sqlite_service):
+    payload = {"text": "é" * 7000, "list": [1, None]}
+    key = sqlite_service.create(arms=[{"key": str(n), "payload": payload} for n in range(5)], sticky=False)
+    slates = sqlite_service.batch("choose", [{"experiment": key, "count": 5}] * 8)
+    assert [item["payload"] for slate in slates for item in slate["items"]] == [payload] * 40
+
+
+def test_an_item_with_very_many_faults_costs_its_batch_only_that_item(sqlite_service):
+    good = {"experiment": sqlite_service.create()}
+    bad, fine = sqlite_service.batch("choose", [dict.fromkeys(range(50_000), 0) | good, good])
+    assert bad["detail"].startswith("0: unknown field")
+    assert fine["counted"]

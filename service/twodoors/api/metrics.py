@@ -107,6 +107,7 @@ class Metrics:
         yield from _histogram("batch_size", {}, _BATCH_BOUNDS, batches, items)
         yield "queue_depth", "", {}, engine.writer.queued_items
         yield "database_up", "", {}, int(engine.catalogs.is_recent)
+        yield "settling_lag_seconds", "", {}, engine.settler.lag_seconds
         yield "workers", "", {}, 1
         for metric in self._process.collect():
             if metric.name == "process_resident_memory_bytes":
