@@ -63,7 +63,7 @@ def test_what_the_edit_form_shows_would_create_the_same_experiment(sqlite_servic
         ("arms", "a\0", "NUL"),
         ("policy.epsilon_greedy.epsilon", "0,2", "plain number"),
         ("policy.epsilon_greedy.epsilon", "2", "less than or equal to 1"),
-        ("reward.window_seconds", "400", "31622400 s"),
+        ("reward.window_seconds", "400", "366 days"),
         ("reward.window_seconds", "inf", "whole number"),
         ("traffic", "nan", "finite"),
         ("payloads", "{a}", "not JSON"),

@@ -1,6 +1,8 @@
 """What the pages say."""
 
+import json
 import re
+import shlex
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.dashboard.pages import Visitor, send_traffic, settle
-from tests.support.api import ADMIN_KEY
+from tests.support.api import ADMIN_KEY, ok
 from twodoors.dashboard import figures
 from twodoors.dashboard.axes import Scale, round_values, time_ticks
 
@@ -58,6 +60,7 @@ def test_it_names_each_segment_s_winner_and_the_gain(sqlite_service, admin):
     send_traffic(sqlite_service, key, {"a": 0.3, "b": 0.1}, 2000, device="desktop")
     settle(sqlite_service, 3601)
     text = admin.open(f"dashboard/{key}?by=device").text
+    assert text.index("Choosing the arm by device beats") < text.index("Arms")
     assert "phone 2,000 b Proven" in text
     assert "desktop 2,000 a Proven" in text
     [gain] = re.findall(r"It pays to tailor by device.*?about \+([\d.]+) pts.*?everyone “b”", text)
@@ -77,6 +80,15 @@ def test_a_winner_that_harms_a_secondary_goal_is_not_shown_as_a_plain_win(sqlite
     text = admin.open(f"dashboard/{key}").text
     assert "Trade-off Weigh" in text
     assert "Secondary goal: return Harmed by the winner" in text
+
+
+def test_the_snippet_runs_as_it_stands(sqlite_service, admin):
+    policy = {"type": "linucb", "features": {"cart": "numeric", "it's $(country)": "categorical"}}
+    key = sqlite_service.create(policy=policy, segments=["cart"])
+    command = re.search(r"curl .*?}'", admin.open(f"dashboard/{key}").text)[0]
+    body = json.loads(shlex.split(command)[-1])
+    assert body["context"].keys() == policy["features"].keys()
+    assert ok(sqlite_service.public.post("/choose", json=body))["counted"]
 
 
 def test_an_old_run_is_readable_and_cannot_be_changed(sqlite_service, admin):

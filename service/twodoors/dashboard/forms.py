@@ -1,11 +1,13 @@
 """A form as it was filled in, with each fault beside the control that caused it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from twodoors.dashboard.controls import Control, Kind, Typed
+from twodoors.dashboard.figures import span
 from twodoors.domain.fields import refusal
 from twodoors.errors import InvalidError
 
@@ -54,6 +56,6 @@ class Form:
         name = next((name for name in names if name in self._kinds), "")
         message = _PLAINER.get(fault["type"]) if name else None
         message = message or refusal([{**fault, "loc": () if name else path}]).detail
-        if self._kinds.get(name) == "duration" and message[-2].isdigit():
-            message = f"{message[:-1]} s."
+        if self._kinds.get(name) == "duration":
+            message = re.sub(r"[1-9]\d*", lambda seconds: span(int(seconds[0])), message)
         self.errors.setdefault(name, message.replace("Input should", "This must"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from twodoors.dashboard.figures import RewardFormat
 from twodoors.dashboard.interval_plot import IntervalPlot, Range, interval_plot
 from twodoors.engine.reports import Segments, design_of
-from twodoors.stats.segments import Gain, Lead, segment_gain, segment_lead
+from twodoors.stats.segments import Gain, Lead, tailoring
 
 
 class SegmentRow(NamedTuple):
@@ -26,11 +26,10 @@ class SegmentTable:
 
 
 def segment_table(field: str, found: Segments, spelling: RewardFormat) -> SegmentTable:
-    live, rows = design_of(found.run).live, []
-    for segment in found.segments:
-        lead = segment_lead(segment.sums, live, len(found.segments))
+    leads, gain = tailoring([segment.sums for segment in found.segments], design_of(found.run).live)
+    rows = []
+    for segment, lead in zip(found.segments, leads, strict=True):
         ahead = Range(lead.estimate, lead.lower, lead.upper) if lead else None
         rows.append(SegmentRow(segment.value, int(segment.sums.totals.decisions.sum()), lead, ahead))
     plot = interval_plot((row.ahead for row in rows), spelling.difference_tick)
-    gain = segment_gain([segment.sums for segment in found.segments], live)
     return SegmentTable(field, rows, plot, gain, found.complete)

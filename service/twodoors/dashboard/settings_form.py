@@ -23,6 +23,9 @@ _POLICY_LABELS = {
     "linucb": "LinUCB",
     "linear_thompson": "Linear Thompson",
 }
+_REWORDED = {
+    "features": {"help": "Context fields, one a line, as “country: categorical” or “cart: numeric”."}
+}
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,17 @@ class PolicyChoice:
 
 
 def _choice(name: str, model: type[BaseModel]) -> PolicyChoice:
-    # What a policy declares itself matters more than what it inherits.
-    fields = sorted(model.model_fields, key=lambda field: field not in inspect.get_annotations(model))
+    # What a policy requires or declares itself matters more than what it inherits.
+    own, every = inspect.get_annotations(model), model.model_fields
+    fields = sorted(every, key=lambda field: (not every[field].is_required(), field not in own))
     return PolicyChoice(
         _POLICY_LABELS.get(name, name.replace("_", " ").capitalize()),
         (inspect.getdoc(model) or "").partition("\n")[0].replace("`", ""),
-        {field: control_of(model, field, f"policy.{name}.") for field in fields if field != "type"},
+        {
+            field: control_of(model, field, f"policy.{name}.", **_REWORDED.get(field, {}))
+            for field in fields
+            if field != "type"
+        },
     )
 
 

@@ -1,29 +1,20 @@
 """Which arm leads in each segment, and what serving each segment its own arm would gain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from twodoors.stats.arrays import BoolArray, FloatArray, IntArray, ratio
-from twodoors.stats.intervals import boundary, compare
+from twodoors.stats.arrays import BoolArray, FloatArray, ratio
+from twodoors.stats.intervals import Intervals, boundary, compare
 from twodoors.stats.pairs import CONTROL, pairs
 from twodoors.stats.ranking import NOBODY, winner
-from twodoors.stats.sums import OverlapSums
+from twodoors.stats.sums import Moments, OverlapSums, Totals
 
 # The picking copy is as sure as four fifths of the data would be, and the scoring copy as one fifth.
 _THINNING = 0.5
-_SPLITS, _LEAST_SPLITS, _CELLS = 400, 20, 200_000
-
-
-@dataclass(frozen=True)
-class Gain:
-    """In mean reward a decision, over all the segments."""
-
-    single_arm: int
-    estimate: float
-    lower: float
-    upper: float
+_MOST_SPLITS, _LEAST_SPLITS, _CELLS = 400, 10, 60_000
 
 
 @dataclass(frozen=True)
@@ -39,85 +30,101 @@ class Lead:
     upper: float
 
 
-def segment_lead(sums: OverlapSums, live: BoolArray, segments: int) -> Lead | None:
-    """One segment's leader, with intervals wide enough to hold in all the segments at once."""
-    intervals = compare(sums)
-    ready = np.isfinite(intervals.lower) & live[intervals.arm] & live[intervals.against]
-    if not ready.any():
-        return None
-    information = np.where(ready, intervals.information, np.nan)
-    reach = intervals.variance * boundary(information, (sums.arms - 1) * segments + 1)
-    radius, difference = np.sqrt(reach / information), intervals.difference
-    proven = int(winner(replace(intervals, lower=difference - radius, upper=difference + radius), live))
-    # Each comparison is listed once from either side.
-    arm, rival = pairs(sums.arms)[:, ready].ravel(), pairs(sums.arms)[::-1, ready].ravel()
-    ahead, radius = np.append(difference[ready], -difference[ready]), np.tile(radius[ready], 2)
-    narrowest = np.full(sums.arms, np.nan)
-    np.fmin.at(narrowest, arm, ahead)
-    leader = int(np.nanargmax(narrowest)) if proven == NOBODY else proven
-    pair = np.where(arm == leader, ahead, np.inf).argmin()
-    estimate, doubt = float(ahead[pair]), float(radius[pair])
-    return Lead(leader, int(rival[pair]), proven != NOBODY, estimate, estimate - doubt, estimate + doubt)
+@dataclass(frozen=True)
+class Gain:
+    """Over serving everyone the best single arm, in mean reward a decision."""
+
+    single_arm: int
+    estimate: float
+    lower: float
+    upper: float
 
 
-def segment_gain(segments: Sequence[OverlapSums], live: BoolArray) -> Gain | None:
-    """The gain over the best single arm, or None until two segments can each compare two live arms.
+class Tailoring(NamedTuple):
+    leads: list[Lead | None]
+    """None for a segment in which no two live arms can be compared yet."""
+    gain: Gain | None
+    """None until two segments can each compare two live arms."""
 
-    Picking winners and scoring them on the same numbers finds a gain in pure noise. So each estimate is split
-    into two independent ones, by adding noise to one copy and taking it from the other (data thinning). One
-    copy picks, the other scores, and the result is averaged over many splits.
-    """
-    if len(segments) < 2 or live.sum() < 2:
-        return None
-    lead, own_error, shared_error, information = np.stack(
-        [_against_control(sums.grown(len(live))) for sums in segments], axis=1
+
+def tailoring(segments: Sequence[OverlapSums], live: BoolArray) -> Tailoring:
+    if not segments:
+        return Tailoring([], None)
+    sums = OverlapSums(
+        Totals._make(map(np.stack, zip(*(each.totals for each in segments), strict=True))),
+        np.stack([each.expected for each in segments]),
+        np.stack([each.expected_variance for each in segments]),
+        Moments._make(map(np.stack, zip(*(each.moments for each in segments), strict=True))),
     )
+    intervals = compare(sums)
+    return Tailoring(list(_leads(intervals, live)), _gain(sums, intervals, live))
+
+
+def _leads(intervals: Intervals, live: BoolArray) -> Iterator[Lead | None]:
+    """Each segment's leader, with intervals wide enough to hold in all the segments at once."""
+    ready = np.isfinite(intervals.lower) & live[intervals.arm] & live[intervals.against]
+    information, difference = np.where(ready, intervals.information, np.nan), intervals.difference
+    reach = intervals.variance * boundary(information, (intervals.arms - 1) * len(ready) + 1)
+    radius = np.sqrt(reach / information)
+    winners = winner(replace(intervals, lower=difference - radius, upper=difference + radius), live)
+    # Each comparison is listed once from either side.
+    arm, rival = pairs(intervals.arms).ravel(), pairs(intervals.arms)[::-1].ravel()
+    margins = np.where(np.tile(ready, 2), np.hstack([difference, -difference]), np.nan)
+    for ahead, doubt, proven in zip(margins, np.tile(radius, 2), winners.tolist(), strict=True):
+        if np.isnan(ahead).all():
+            yield None
+            continue
+        narrowest = np.full(intervals.arms, np.nan)
+        np.fmin.at(narrowest, arm, ahead)
+        leader = int(np.nanargmax(narrowest)) if proven == NOBODY else proven
+        pair = np.nanargmin(np.where(arm == leader, ahead, np.nan))
+        yield Lead(leader, int(rival[pair]), proven != NOBODY, *_range(ahead[pair], doubt[pair]))
+
+
+def _gain(sums: OverlapSums, intervals: Intervals, live: BoolArray) -> Gain | None:
+    """Picking winners and scoring them on the same numbers finds a gain in pure noise.
+
+    So each estimate is split into two independent ones, by adding noise to one copy and taking it from the
+    other (data thinning). One copy picks, the other scores, and the result is averaged over many splits. The
+    single arm is picked with hindsight, which can only lower the gain.
+    """
+    lead, own_error, shared_error, information = _against_control(sums, intervals)
     usable = (information > 0) & live
     if (usable.sum(axis=1) > 1).sum() < 2:
         return None
-    sizes = np.array([sums.totals.observed.sum() for sums in segments])
-    weights = sizes / sizes.sum()
+    sizes = sums.totals.observed.sum(axis=1, keepdims=True)
+    overall = ratio((lead * usable * sizes).sum(axis=0), (usable * sizes).sum(axis=0), -np.inf)
+    single = int(overall.argmax())
+    # A segment keeps the single arm unless that arm was measured there.
+    weights = sizes[:, 0] / sizes.sum() * usable[:, single]
 
     # Seeded, so that the same data always gives the same answer.
     rng = np.random.default_rng(0)
-    splits = int(np.clip(_CELLS // lead.size, _LEAST_SPLITS, _SPLITS)) // 2
+    splits = int(np.clip(_CELLS // lead.size, _LEAST_SPLITS, _MOST_SPLITS)) // 2
     noise = own_error * rng.normal(size=(splits, *lead.shape))
     noise += shared_error * rng.normal(size=(splits, len(lead), 1))
     noise = np.concatenate([noise, -noise])
-    picking, scoring = lead + _THINNING * noise, lead - noise / _THINNING
+    picks = np.where(usable, lead + _THINNING * noise, -np.inf).argmax(axis=-1)
+    scoring = lead - noise / _THINNING
+    gains = (np.take_along_axis(scoring, picks[..., None], -1)[..., 0] - scoring[..., single]) @ weights
 
-    single = _best_single(picking, usable, weights)[:, None, None]
-    best = np.where(usable, picking, -np.inf).argmax(axis=-1, keepdims=True)
-    arms = np.arange(len(live))
-    switch = (arms == best).astype(float) - (arms == single)
-    # A segment keeps the single arm unless that arm was measured there.
-    switch *= (usable & (arms == single)).any(axis=-1, keepdims=True) * weights[:, None]
-    gains = (switch * scoring).sum(axis=(1, 2))
-
-    if_fixed = (
-        ((switch * own_error) ** 2).sum(axis=(1, 2)) + ((switch * shared_error).sum(axis=2) ** 2).sum(axis=1)
-    ).mean()
+    own = own_error**2 + own_error[:, [single]] ** 2
+    switching = own + (shared_error - shared_error[:, [single]]) ** 2
+    if_fixed = ((switching[np.arange(len(lead)), picks] * (picks != single)) @ weights**2).mean()
     # One split's error is the average's error plus the scatter of the splits.
     variance = max((1 + _THINNING**-2) * if_fixed - gains.var(), if_fixed)
-    radius = np.sqrt(variance * boundary(information[:, CONTROL].sum(), 2))
-    estimate = float(gains.mean())
-    return Gain(int(_best_single(lead, usable, weights)), estimate, estimate - radius, estimate + radius)
+    return Gain(single, *_range(gains.mean(), np.sqrt(variance * boundary(information[:, CONTROL].sum(), 2))))
 
 
-def _against_control(sums: OverlapSums) -> FloatArray:
-    """`[4, K]`: each arm's lead, the errors that it and the control bring to that, and its information."""
-    intervals = compare(sums)
-    errors = np.sqrt(ratio(intervals.variance * sums.moments.uu, sums.moments.u**2))
-    ready = (intervals.against == CONTROL) & np.isfinite(intervals.lower)
-    table = np.zeros((4, sums.arms))
-    table[:, intervals.arm[ready]] = np.stack([intervals.difference, *errors, intervals.information])[
-        :, ready
-    ]
-    table[3, CONTROL] = table[3].max()
+def _against_control(sums: OverlapSums, intervals: Intervals) -> FloatArray:
+    """`[4, segment, arm]`: its lead, the errors that it and the control bring to it, and the information."""
+    errors = np.sqrt(ratio(intervals.variance[:, None] * sums.moments.uu, sums.moments.u**2))
+    by_pair = np.stack([intervals.difference, errors[:, 0], errors[:, 1], intervals.information])
+    by_arm = np.where(np.isfinite(intervals.lower), by_pair, 0)[..., intervals.against == CONTROL]
+    table = np.insert(by_arm, CONTROL, 0, axis=-1)
+    table[3, :, CONTROL] = table[3].max(axis=-1)
     return table
 
 
-def _best_single(lead: FloatArray, usable: BoolArray, weights: FloatArray) -> IntArray:
-    counted = usable * weights[:, None]
-    overall = ratio((lead * counted).sum(axis=-2), counted.sum(axis=0))
-    return np.asarray(np.where(usable.any(axis=0), overall, -np.inf).argmax(axis=-1))
+def _range(estimate: float, radius: float) -> tuple[float, float, float]:
+    return float(estimate), float(estimate - radius), float(estimate + radius)
