@@ -13,6 +13,7 @@ from twodoors.simulator.world import World
 from twodoors.stats import NOBODY, OverlapSums, Totals, beaten_soon, compare, winner
 from twodoors.stats.arrays import ratio
 from twodoors.stats.sample_ratio import mismatched
+from twodoors.stats.sums import Moments
 
 _Z_CRITICAL = 1.96
 _Z_LEAST_DECISIONS = 100
@@ -45,7 +46,7 @@ class Analyst:
 
     def __call__(self, step: Step) -> BoolArray | None:
         now = self._scenario.time_of(step.visitors)
-        batch = OverlapSums.of_batch(step.vectors, Totals.by_run(step.arms, step.rewards, self.sums.arms))
+        batch = _sums_of(step)
         self._pending.append((now + self._scenario.window_hours * HOUR, batch))
         self._served += batch.totals.decisions
         if now < self._next_look:
@@ -59,6 +60,21 @@ class Analyst:
         self.saw_difference |= ((intervals.lower > 0) | (intervals.upper < 0)).any(axis=-1)
         self.saw_mismatch |= mismatched(self.sums).any(axis=-1)
         return beaten_soon(self.sums, self._served)
+
+
+def _sums_of(step: Step) -> OverlapSums:
+    if step.vectors.ndim == 2:
+        return OverlapSums.of_batch(
+            step.vectors, Totals.by_run(step.arms, step.rewards, step.vectors.shape[1])
+        )
+    each = np.arange(step.arms.shape[1])
+    runs = [OverlapSums.fold(*run, each) for run in zip(step.arms, step.rewards, step.vectors, strict=True)]
+    return OverlapSums(
+        Totals._make(np.stack([run.totals for run in runs], 1)),
+        np.stack([run.expected for run in runs]),
+        np.stack([run.expected_variance for run in runs]),
+        Moments._make(np.stack([run.moments for run in runs], 1)),
+    )
 
 
 def watch(

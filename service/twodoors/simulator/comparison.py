@@ -112,9 +112,14 @@ def _checked_runs(scenario: Scenario, runs: int | None) -> int:
     slowest_days = min(max(arm.delay_hours for arm in scenario.arms), scenario.window_hours) / 24
     in_transit = min(slowest_days, days) * scenario.visitors_per_day * max(arm.rate for arm in scenario.arms)
     most = int(min(1e9 / scenario.visitors, 1e5 / arms, 1e7 / max(in_transit, days * arms)))
+    usual = min(2000, 20_000_000 // scenario.visitors, 20_000 // arms)
+    if scenario.personal:
+        # These are served visitor by visitor, which is far dearer.
+        work = scenario.visitors * (len(scenario.slots) * (1 + arms / 50) + len(scenario.features) / 4)
+        most, usual = min(most, int(1e8 / work), 500), min(int(600_000 / work), 10)
     if runs is None:
-        runs = max(min(2000, 20_000_000 // scenario.visitors, 20_000 // arms, most), 1)
+        runs = max(min(usual, most), 1)
     if runs > most:
-        remedy = f"Use --runs {most} or fewer" if most else "Use fewer visitors a day, or shorter delays"
+        remedy = f"Use --runs {most} or fewer" if most else "Use fewer visitors, or shorter delays"
         raise InvalidError("too_large", f"This scenario is too large to simulate {runs:,} times. {remedy}.")
     return runs

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from twodoors.policies import FloatArray
+from twodoors.policies import FloatArray, IntArray
 from twodoors.simulator.scenario import Scenario
 
 _POINTS = 100
@@ -60,6 +60,21 @@ class Tally:
         self._regrets += np.einsum("ra,ra->r", counts, self._gaps)
         self._even_regrets += np.einsum("ra->r", self._gaps) * counts[0].mean()
         self._recent_best += np.einsum("ra,ra->r", counts, self._gaps == 0)
+        self._count(visitors, counts, rewards)
+
+    def add_slates(
+        self, visitors: int, arms: IntArray, means: FloatArray, slots: FloatArray, rewards: FloatArray
+    ) -> None:
+        """The same for arms by run, visitor and slot. Shares are those of the first slot."""
+        ranked, served = -np.sort(-means)[..., : len(slots)], np.take_along_axis(means, arms, -1)
+        best = (ranked * np.sort(slots)[::-1]).sum((1, 2))
+        self._regrets += best - (served * slots).sum((1, 2))
+        self._even_regrets += best - means.mean(2).sum(1) * slots.sum()
+        self._recent_best += (served[..., 0] == ranked[..., 0]).sum(1)
+        counts = [np.bincount(run[:, 0], minlength=means.shape[2]) for run in arms]
+        self._count(visitors, np.array(counts, float), rewards)
+
+    def _count(self, visitors: int, counts: FloatArray, rewards: FloatArray) -> None:
         self._recent += counts
         self._rewards += rewards
         previous = self._visitors[-1] if self._visitors else 0

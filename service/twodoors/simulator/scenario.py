@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from twodoors.policies import Feedback
+from twodoors.policies.features import Kind
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -28,6 +29,16 @@ class Arm(_Description):
     sigma: float = Field(default=0.0, ge=0, le=5)
     noise: float = Field(default=0.0, ge=0, le=1e9)
     delay_hours: float = Field(default=0.0, ge=0, le=1e6)
+    # What `rate` is multiplied by in a category, "device=phone", or at the top of a range, "cart".
+    lifts: dict[str, Annotated[float, Field(ge=0, le=1000)]] = {}
+
+
+class Range(_Description):
+    low: Amount
+    high: Amount
+
+
+Categories = Annotated[list[str], Field(min_length=1, max_length=1000)]
 
 
 class Scenario(_Description):
@@ -42,6 +53,9 @@ class Scenario(_Description):
     weekly: float = Field(default=0.0, ge=0, le=0.5)
     daily: float = Field(default=0.0, ge=0, le=0.5)
     spread: float = Field(default=0.0, ge=0, le=1e9)
+    features: dict[str, Categories | Range] = Field(default={}, max_length=100)
+    # What rates are multiplied by in each slot of a slate.
+    slots: list[Annotated[float, Field(gt=0, le=1)]] = Field(default=[1.0], min_length=1, max_length=100)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -52,7 +66,29 @@ class Scenario(_Description):
             if key in seen:
                 raise ValueError(f'Two arms are named "{key}". Give each its own key.')
             seen.add(key)
+        if len(self.slots) > len(self.arms):
+            raise ValueError("There are more slots than arms to fill them. Remove some slots.")
+        liftable = {name for name, values in self.features.items() if isinstance(values, Range)}
+        for name, values in self.features.items():
+            liftable.update(f"{name}={value}" for value in values if isinstance(values, list))
+        if unknown := sorted({name for arm in self.arms for name in arm.lifts} - liftable):
+            raise ValueError(
+                f'lifts names "{unknown[0]}", which is not in features. '
+                "Write FEATURE=VALUE for a category, or FEATURE for a range."
+            )
         return self
+
+    @property
+    def personal(self) -> bool:
+        """Whether visitors have contexts or get slates, and so cannot all be drawn from one vector."""
+        return bool(self.features) or self.slots != [1]
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """The features, as a contextual policy declares them."""
+        return {
+            name: "numeric" if isinstance(of, Range) else "categorical" for name, of in self.features.items()
+        }
 
     @property
     def keys(self) -> list[str]:
@@ -103,4 +139,32 @@ TESTBED = Scenario(
     visitors=1000,
     spread=1,
 )
-BUILT_IN = {scenario.name: scenario for scenario in (TWO_DOORS, TESTBED, *WEB)}
+_VISITOR: dict[str, list[str] | Range] = {
+    "device": ["phone", "tablet", "desktop"],
+    "country": ["US", "DE", "FR", "JP", "BR"],
+    "cart": Range(low=0, high=200),
+    "visits": Range(low=1, high=30),
+}
+_SHELF = [1, 0.6, 0.4]
+_TASTES: list[dict[str, float]] = [{}, {"device=phone": 2}, {"cart": 3}, {"country=DE": 3, "country=FR": 3}]
+PERSONAL = [
+    Scenario(
+        name="segments",
+        arms=[
+            Arm(key=key, rate=rate, lifts=lifts)
+            for key, rate, lifts in zip("abcd", (0.05, 0.04, 0.025, 0.03), _TASTES, strict=True)
+        ],
+        features=_VISITOR,
+        visitors=30_000,
+    ),
+    Scenario(name="no-segments", arms=_three(), features=_VISITOR),
+    Scenario(name="shelf", arms=_numbered([n / 100 for n in range(3, 11)]), slots=_SHELF, visitors=20_000),
+    Scenario(
+        name="personal-shelf",
+        arms=[Arm(key=f"arm-{n + 1}", rate=(14 - n) / 200, lifts=_TASTES[n // 2]) for n in range(8)],
+        features=_VISITOR,
+        slots=_SHELF,
+        visitors=20_000,
+    ),
+]
+BUILT_IN = {scenario.name: scenario for scenario in (TWO_DOORS, TESTBED, *WEB, *PERSONAL)}

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from twodoors.errors import InvalidError
 from twodoors.policies import Policy
 from twodoors.policies.base import BasePolicy
+from twodoors.policies.linear import Linear
 from twodoors.simulator.daily_baseline import DailyBaseline
 from twodoors.simulator.scenario import BUILT_IN, Scenario
 from twodoors.tabular import read_table
@@ -50,8 +51,18 @@ def parse_policy(text: str, scenario: Scenario) -> BasePolicy:
             fields = {field.strip(): _value(value) for field, _, value in pairs}
             fields["type"] = name.strip().lower().replace("-", "_")
         baseline = fields.get("type") == "daily_baseline"
+        if baseline and scenario.personal:
+            raise ValueError("It knows no contexts or slates. Pick another policy, or a plain scenario.")
+        if fields.get("type") in ("linucb", "linear_thompson"):
+            if not scenario.features:
+                raise ValueError("This scenario's visitors have no features. Try segments, or add some.")
+            fields.setdefault("features", scenario.kinds)
         policy = DailyBaseline.model_validate(fields) if baseline else _POLICY.validate_python(fields)
         policy.check_arms(scenario.keys)
+        if isinstance(policy, Linear) and not policy.features.items() <= scenario.kinds.items():
+            raise ValueError(
+                f"Take its features from the scenario's, which are {json.dumps(scenario.kinds)}."
+            )
         return policy
 
 

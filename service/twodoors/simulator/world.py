@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from twodoors.policies import FloatArray, IntArray
+from twodoors.simulator.audience import Audience
 from twodoors.simulator.scenario import DAY, HOUR, Scenario
 
 
@@ -16,6 +17,7 @@ class World:
         self.scenario = scenario
         self.runs = runs
         self.rates = np.tile([arm.rate for arm in arms], (runs, 1))
+        self.audience = Audience(scenario, rng)
         self._rng = rng
         self._shifts = rng.normal(0, scenario.spread, self.rates.shape)
         if len({arm.model_dump_json(exclude={"key"}) for arm in arms}) == 1:
@@ -32,7 +34,7 @@ class World:
 
     def usual_means(self) -> FloatArray:
         """`means` before any reversal, and without the seasons."""
-        means: FloatArray = self.rates * self._mean_amounts
+        means: FloatArray = self.rates * self.audience.usual_lifts() * self._mean_amounts
         return means
 
     def means(self, time: float) -> FloatArray:
@@ -40,12 +42,24 @@ class World:
         means: FloatArray = self._rates_at(time) * self._mean_amounts
         return means[:, ::-1] if self._reversed(time) else means
 
-    def respond(self, time: float, arms: IntArray) -> tuple[FloatArray, FloatArray]:
+    def lifted_means(self, time: float, lifts: FloatArray) -> FloatArray:
+        """`means` for each run's visitors, given their lifts by run, visitor and arm."""
+        order = slice(None, None, -1 if self._reversed(time) else 1)
+        rates, amounts = self._rates_at(time)[:, None, order], self._mean_amounts[:, None, order]
+        means: FloatArray = np.minimum(rates * lifts, 1) * amounts
+        return means
+
+    def respond(
+        self, time: float, arms: IntArray, lifts: FloatArray | None = None, attention: FloatArray | float = 1
+    ) -> tuple[FloatArray, FloatArray]:
         """For the arms served, a row for each run: the eventual rewards, and the seconds that each takes."""
         if self._reversed(time):
             arms = len(self._choices) - 1 - arms
         cells = arms + np.arange(self.runs)[:, None] * len(self._choices)
-        paying = np.flatnonzero(self._rng.random(arms.shape) < self._rates_at(time).take(cells))
+        rates = self._rates_at(time).take(cells)
+        if lifts is not None:
+            rates = np.minimum(rates * lifts, 1) * attention
+        paying = np.flatnonzero(self._rng.random(arms.shape) < rates)
         paid_arms = arms.take(paying)
         rewards, delays = np.zeros(arms.shape), np.zeros(arms.shape)
         rewards.put(
