@@ -25,13 +25,15 @@ CASES = (
     "three:thompson",
     "revenue:thompson",
     "switch:epsilon_greedy",
+    "segments:linear_thompson",
+    "shelf:thompson",
     "slow-best:thompson",
 )
-# The web scenarios are cut to a tenth, over the same ten days, so that many runs fit in minutes.
+# Long scenarios are cut to this, so that many runs fit in minutes.
 SHORTER = {"visitors": 10_000, "visitors_per_day": 1000}
-IN_PROCESS_RUNS = 1000
-AT_ONCE = 2
-DELAYED_RATE = 600
+IN_PROCESS_RUNS, PERSONAL_RUNS = 1000, 30
+AT_ONCE = 8
+DELAYED_RATE = 250
 
 
 async def live_regrets(address: Address, plans: list[Plan]) -> np.ndarray:
@@ -52,12 +54,13 @@ def row(address: Address, case: str, runs: int) -> str:
     if scenario.visitors > SHORTER["visitors"]:
         scenario = load_scenario(name, **SHORTER)
     policy = parse_policy(text, scenario)
-    reference = compare(scenario, {text: policy}, IN_PROCESS_RUNS, seed=runs).outcomes[text].regrets
+    many = PERSONAL_RUNS if scenario.personal else IN_PROCESS_RUNS
+    reference = compare(scenario, {text: policy}, many, seed=runs).outcomes[text].regrets
     rate = DELAYED_RATE if any(arm.delay_hours for arm in scenario.arms) else None
-    plans = [Plan(scenario, policy, seed, batch=100, rate=rate) for seed in range(runs)]
+    plans = [Plan(scenario, policy, seed, concurrency=2, batch=100, rate=rate) for seed in range(runs)]
     inside, outside = map(Estimate.over_runs, (reference, asyncio.run(live_regrets(address, plans))))
-    # If the two agree they share one spread, which the many runs in process measure far better.
-    z = (outside.mean - inside.mean) / (reference.std() * np.sqrt(1 / runs + 1 / IN_PROCESS_RUNS))
+    # If the two agree they share one spread, which the runs in process measure better.
+    z = (outside.mean - inside.mean) / (reference.std() * np.sqrt(1 / runs + 1 / many))
     cells = (f"{each.mean:,.1f} ± {each.error:,.1f}" for each in (inside, outside))
     return f"| {name} | `{text}` | {runs} | {' | '.join(cells)} | {z:+.1f} |"
 

@@ -74,6 +74,11 @@ def test_an_unreachable_service_is_named():
             simulate("two-doors", "--url", url)
 
 
+def test_returning_visitors_are_refused_for_slates(sqlite_service):
+    with pytest.raises(TwodoorsError, match="Leave out --returning"):
+        simulate("shelf", "--url", sqlite_service.url, "--returning", "0.1")
+
+
 def test_an_option_for_a_service_is_not_ignored_without_one():
     with pytest.raises(TwodoorsError, match="--retries is for a running service"):
         simulate("two-doors", "--retries", "0.1")

@@ -14,7 +14,8 @@ from twodoors.simulator.live.connections import Address
 from twodoors.simulator.live.outbox import Earned, Outbox
 from twodoors.simulator.live.plan import Plan
 from twodoors.simulator.live.replay import create, replay
-from twodoors.simulator.sources import load_scenario
+from twodoors.simulator.scenario import Arm, Scenario
+from twodoors.simulator.sources import load_scenario, parse_policy
 
 PAYING = load_scenario(None, ["a=1x2", "b=1x-5"], visitors=12)
 FALLBACK = {"arm": "a", "decision_id": None, "reason": "fallback", "counted": None}
@@ -147,6 +148,35 @@ def test_the_check_finds_a_service_that_miscounts(sqlite_service, route, call, m
     with relay(sqlite_service, **{route: at_calls({call}, meddle)}) as url:
         result = play(url, Plan(PAYING, Fixed(), retries=retries))
     assert difference in " ".join(result.differences)
+
+
+def test_a_contextual_policy_gets_each_visitors_context(sqlite_service):
+    arms = [Arm(key=key, rate=0.9, lifts={f"device={other}": 0}) for key, other in ("pt", "tp")]
+    scenario = Scenario(arms=arms, features={"device": ["p", "t"]}, visitors=300)
+    plan = Plan(scenario, parse_policy("linucb", scenario), batch=10, first_together=10)
+    result = play(sqlite_service.url, plan)
+    assert result.differences == []
+    blind_regret = 300 * 0.9 / 2
+    assert 0 < result.traffic.books.regret < blind_regret / 3
+
+
+@pytest.mark.parametrize("lost", [(), {3}])
+def test_each_slot_of_a_slate_is_a_decision_even_if_its_answer_is_lost(sqlite_service, lost):
+    arms = [Arm(key="a", amounts=[2]), Arm(key="b", amounts=[6])]
+    plan = Plan(Scenario(arms=arms, slots=[1, 0.5], visitors=12), Fixed(), retries=1)
+    firsts = []
+
+    def choose(body, forward):
+        response = forward(body)
+        firsts.append(response.json()["arm"])
+        return None if len(firsts) in lost else response
+
+    with relay(sqlite_service, choose=choose) as url:
+        result = play(url, plan)
+    assert result.differences == []
+    assert [arm.n for arm in result.arms()] == [12 + len(lost)] * 2
+    seen = [arm for call, arm in enumerate(firsts, 1) if call not in lost]
+    assert result.traffic.books.regret == 2 * seen.count("a")
 
 
 def test_a_lasting_outage_stops_the_replay(sqlite_service):

@@ -10,6 +10,7 @@ app = typer.Typer()
 
 DEFAULT_POLICIES = ("fixed", "epsilon_greedy", "thompson")
 DEFAULT_LIVE_POLICY = "epsilon_greedy"
+CONTEXTUAL_POLICY = "linear_thompson"
 
 
 @app.command()
@@ -18,7 +19,8 @@ def simulate(
         str | None,
         typer.Argument(
             metavar="SCENARIO",
-            help="two-doors, testbed, three, ten, revenue, delay, slow-best, switch or weekly; a .toml or "
+            help="two-doors, testbed, three, ten, revenue, delay, slow-best, switch, weekly, "
+            "segments, no-segments, shelf or personal-shelf; a .toml or "
             ".json description; or a .csv of past results (arm, impressions, conversions).",
         ),
     ] = None,
@@ -33,7 +35,8 @@ def simulate(
             "-p",
             metavar="POLICY",
             help="Repeat to compare: thompson, epsilon_greedy:epsilon=0.05, or the API's JSON. "
-            f"Default: {', '.join(DEFAULT_POLICIES)}. With --url: {DEFAULT_LIVE_POLICY}.",
+            f"Default: {', '.join(DEFAULT_POLICIES)}. With --url: {DEFAULT_LIVE_POLICY}. "
+            f"Where visitors have features, also {CONTEXTUAL_POLICY}.",
         ),
     ] = None,
     visitors: Annotated[int | None, typer.Option(help="Visitors in one run.")] = None,
@@ -94,6 +97,7 @@ def simulate(
         visitors_per_day=visitors_per_day,
         window_hours=window_hours,
     )
+    contextual = [CONTEXTUAL_POLICY] if scenario.features else []
     sending = _given(concurrency=concurrency, batch=batch, rate=rate, retries=retries, returning=returning)
     if url is not None:
         from twodoors.cli.replaying import replay_all
@@ -104,13 +108,13 @@ def simulate(
                 "bad_option",
                 f"--{min(misplaced)} is for simulating in process. Leave out either it or --url.",
             )
-        texts = policy or [DEFAULT_LIVE_POLICY]
+        texts = policy or [DEFAULT_LIVE_POLICY, *contextual]
         plans = {text: Plan(scenario, parse_policy(text, scenario), seed, **sending) for text in texts}
         replay_all(url, plans, as_json=as_json)
         return
     if sending:
         raise InvalidError("bad_option", f"--{min(sending)} is for a running service. Name one with --url.")
-    policies = {text: parse_policy(text, scenario) for text in policy or DEFAULT_POLICIES}
+    policies = {text: parse_policy(text, scenario) for text in policy or [*DEFAULT_POLICIES, *contextual]}
     if report and source and report.resolve() == Path(source).resolve():
         raise InvalidError("bad_report", f"The report would overwrite {source}. Give it another name.")
     with terminal.progress_bars(scenario.visitors) as progress:

@@ -43,7 +43,7 @@ OTHERS = (
         "checkout-button",
         _plan(
             _converting({"Continue": 0.08, "Buy now": 0.1, "Pay in one click": 0.15}),
-            Thompson(prove=0.3),
+            Thompson(prove=0.5),
             500,
         ),
         {"description": "Which label gets orders? Traffic moves to the best one while the proof builds up."},
@@ -54,7 +54,7 @@ OTHERS = (
             _converting(
                 {"Welcome": 0.2, "Your first steps": 0.23, "10% off today": 0.34, "Hello again": 0.17}, 1
             ),
-            Thompson(prove=0.3),
+            Thompson(prove=0.5),
             350,
         ),
         {"description": "Which subject line is opened? Rewards come late, and the policy allows for that."},

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import sys
+import textwrap
 import threading
 import time
 import webbrowser
@@ -49,7 +51,8 @@ async def _tour(service: Service, seconds: float | None, browse: bool) -> None:
     say("Starting a service on a temporary database.\n")
     await service.until_ready()
     await _open_the_doors(address)
-    for exhibit in OTHERS:
+    # The dashboard lists the newest first.
+    for exhibit in reversed(OTHERS):
         await create(address, exhibit.plan, exhibit.key, **exhibit.settings)
     link = f"{address.url}/sign-in#key={address.api_key}"
     say(f"\nDashboard  {link}\nAPI        {address.url}/docs\nAdmin key  {address.api_key}\n")
@@ -57,11 +60,11 @@ async def _tour(service: Service, seconds: float | None, browse: bool) -> None:
     if attended and browse:
         _open_browser(link)
     crowds = [Traffic(exhibit.plan, exhibit.key, "guest") for exhibit in (DOORS, *OTHERS)]
-    stays = attended or seconds is not None
     await _first(
-        _keep_sending(address, crowds),
-        _announce(address, [crowd.key for crowd in crowds], stay=stays),
-        _thin_out(crowds) if stays and seconds is None else asyncio.sleep(seconds or _UNATTENDED_SECONDS),
+        *(_keep_sending(address, crowd) for crowd in crowds),
+        _announce(address, [crowd.key for crowd in crowds], stay=attended or seconds is not None),
+        _thin_out(crowds),
+        asyncio.sleep(seconds) if seconds else asyncio.Future(),
     )
 
 
@@ -74,14 +77,11 @@ async def _open_the_doors(address: Address) -> None:
     result.require_agreement()
 
 
-async def _keep_sending(address: Address, crowds: Sequence[Traffic]) -> None:
-    async def send(crowd: Traffic) -> None:
-        # Deleting an experiment on the dashboard ends its traffic alone.
-        with suppress(NotFoundError):
-            await crowd.send(address)
-        await asyncio.Future()
-
-    await _first(*map(send, crowds))
+async def _keep_sending(address: Address, crowd: Traffic) -> None:
+    # Deleting an experiment on the dashboard ends its traffic alone.
+    with suppress(NotFoundError):
+        await crowd.send(address)
+    await asyncio.Future()
 
 
 async def _announce(address: Address, keys: Sequence[str], *, stay: bool) -> None:
@@ -89,16 +89,22 @@ async def _announce(address: Address, keys: Sequence[str], *, stay: bool) -> Non
     async with address.client() as client:
         while waiting:
             await asyncio.sleep(_LOOK_SECONDS)
+            patient = stay or time.monotonic() - started < _UNATTENDED_SECONDS
             for key in list(waiting):
                 with suppress(NotFoundError):
                     verdict = (await client.stats(key))["verdict"]
-                    if verdict["status"] == "wait":
+                    if verdict["status"] == "wait" and patient:
                         continue
-                    say(printable(f"{time.monotonic() - started:3.0f} s  {key}: {verdict['summary']}"))
+                    _say_verdict(time.monotonic() - started, key, verdict["summary"])
                 waiting.remove(key)
     if stay:
         say("\nVisitors keep coming. On the dashboard, try pausing, editing or concluding an experiment.")
         await asyncio.Future()
+
+
+def _say_verdict(seconds: float, key: str, summary: str) -> None:
+    line = printable(f"{seconds:3.0f} s  {key}: {summary}")
+    say(textwrap.fill(line, shutil.get_terminal_size().columns, subsequent_indent=" " * 7))
 
 
 async def _thin_out(crowds: Sequence[Traffic]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from twodoors.client import Choice, Receipt, Stats
@@ -32,15 +32,16 @@ class Books:
         self.returns = self.retries = 0
         self._doubtful = self._moved = self._recounted = 0
 
-    def decided(self, choice: Choice, visitor: Visitor, arm: int) -> None:
+    def served(self, visitor: Visitor, means: Mapping[str, float], *, counted: bool) -> None:
+        """`means` has the arms that the visitor got, with the true mean of each in its slot."""
         self.visitors += 1
-        self.regret += visitor.best_mean - float(visitor.means[arm])
-        if choice["counted"]:
-            account = self.arms[choice["arm"]]
-            account.n += 1
-            account.expected += float(visitor.means[arm])
-        else:
+        self.regret += visitor.best - sum(means.values())
+        if not counted:
             self.uncounted += 1
+            return
+        for arm, mean in means.items():
+            self.arms[arm].n += 1
+            self.arms[arm].expected += mean
 
     def asked_again(self, first: Choice, again: Choice) -> None:
         same = (first["arm"], first["decision_id"]) == (again["arm"], again["decision_id"])
@@ -63,7 +64,8 @@ class Books:
     def rewarded_again(self, receipt: Receipt) -> None:
         self._recounted += receipt["status"] != "duplicate"
 
-    def differences(self, stats: Stats) -> Iterator[str]:
+    def differences(self, stats: Stats, lost_slates: int) -> Iterator[str]:
+        """A slate whose answer was lost may have been counted, and there is no asking for it again."""
         unseen_late = stats["late_rewards"] - self.late
         if not 0 <= unseen_late <= self._doubtful:
             yield f"The service has {stats['late_rewards']:,} late rewards, and called {self.late:,} late."
@@ -71,8 +73,8 @@ class Books:
         for key in dict.fromkeys([*reported, *self.arms]):
             (n, q), account = reported.get(key, (0, 0.0)), self.arms.get(key, Account())
             name = f"Arm {json.dumps(key, ensure_ascii=False)}"
-            low, high = self._q_range(account, unseen_late)
-            if n != account.n:
+            low, high = self._q_range(account, n, unseen_late)
+            if not 0 <= n - account.n <= lost_slates:
                 yield f"{name} has N = {n:,}, and the replay counted {account.n:,}."
             elif not low <= q <= high:
                 yield f"{name} has Q = {q:.12g}, and the replay counted {account.total / max(n, 1):.12g}."
@@ -81,12 +83,12 @@ class Books:
         if self._recounted:
             yield f"{self._recounted:,} rewards sent again were not answered as duplicates."
 
-    def _q_range(self, account: Account, unseen_late: int) -> tuple[float, float]:
+    def _q_range(self, account: Account, n: int, unseen_late: int) -> tuple[float, float]:
         """One point, unless some of the doubtful rewards were late and some were not."""
         low = high = account.total
         if unseen_late > 0:
             low, high = low - account.doubtful_gains, high - account.doubtful_losses
             if unseen_late == self._doubtful:
                 low = high = low - account.doubtful_losses
-        slack, n = _ROUNDING * account.size, max(account.n, 1)
+        slack, n = _ROUNDING * account.size, max(n, 1)
         return (low - slack) / n, (high + slack) / n

@@ -40,6 +40,8 @@ class Meter:
     reward: Latencies = field(default_factory=Latencies)
     resent: int = 0
     """Chooses that fell back, and calls that got no answer."""
+    lost: int = 0
+    """Chooses that the service may have committed, though it never said so."""
 
 
 class Connection:
@@ -50,17 +52,24 @@ class Connection:
         self._meter = meter
 
     async def choose(self, requests: Sequence[ChooseRequest]) -> list[Choice]:
-        """Units are sticky, so asking again after a fallback finds the decision if one was committed."""
+        """For a sticky unit, asking again after a fallback finds the decision if one was committed."""
         return await self._all(requests, self._choose, self._meter.choose)
 
     async def reward(self, requests: Sequence[RewardRequest]) -> list[Receipt]:
         return await self._all(requests, self._reward, self._meter.reward)
 
     async def _choose(self, requests: Sequence[ChooseRequest]) -> list[Choice | TwodoorsError]:
-        if self._batch > 1:
-            answers = await self._client.choose_batch(requests, timeout=_REQUEST_SECONDS)
-        else:
-            answers = [await self._client.choose(**requests[0], timeout=_REQUEST_SECONDS)]
+        try:
+            if self._batch > 1:
+                answers = await self._client.choose_batch(requests, timeout=_REQUEST_SECONDS)
+            else:
+                answers = [await self._client.choose(**requests[0], timeout=_REQUEST_SECONDS)]
+        except OUTAGES:
+            self._meter.lost += len(requests)
+            raise
+        self._meter.lost += sum(
+            isinstance(each, TwodoorsError) or each["counted"] is None for each in answers
+        )
         return [
             UnavailableError("fallback", "It cannot reach its database.")
             if not isinstance(answer, TwodoorsError) and answer["reason"] == "fallback"

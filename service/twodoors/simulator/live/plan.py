@@ -40,6 +40,14 @@ class Plan:
             raise InvalidError(
                 "bad_policy", "The service does not offer daily_baseline. Leave out --url to simulate it."
             )
+        if self.returning and self.slates:
+            raise InvalidError(
+                "bad_option", "Slates are not sticky, so every visit is a new one. Leave out --returning."
+            )
+
+    @property
+    def slates(self) -> bool:
+        return len(self.scenario.slots) > 1
 
     @property
     def batch_size(self) -> int:
@@ -75,5 +83,6 @@ class Plan:
         kind = "binary" if self.scenario.feedback.binary else "numeric"
         return {
             "policy": self.policy.model_dump(mode="json"),
+            "sticky": not self.slates,
             "reward": {"type": kind, "window_seconds": self.window_seconds},
         }

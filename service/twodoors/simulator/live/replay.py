@@ -36,7 +36,8 @@ class Replay:
 
     @property
     def differences(self) -> list[str]:
-        return list(self.traffic.books.differences(self.stats))
+        traffic = self.traffic
+        return list(traffic.books.differences(self.stats, traffic.meter.lost if traffic.plan.slates else 0))
 
     @property
     def requests(self) -> int:
@@ -46,10 +47,11 @@ class Replay:
         """N and Q are the service's."""
         traffic, results = self.traffic, []
         usual = dict(zip(traffic.plan.scenario.keys, traffic.world.usual_means()[0].tolist(), strict=True))
+        decisions = max(sum(account.n for account in traffic.books.arms.values()), 1)
         for arm in self.stats["arms"]:
             key, account = arm["key"], traffic.books.arms.get(arm["key"], Account())
             mean = account.expected / account.n if account.n else usual.get(key, 0.0)
-            results.append(ArmResult(key, account.n / traffic.books.visitors, arm["n"], arm["q"], mean))
+            results.append(ArmResult(key, account.n / decisions, arm["n"], arm["q"], mean))
         return results
 
     def as_json(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 
 from twodoors.client import Choice, ChooseRequest, RewardRequest
+from twodoors.client.shapes import Slot
 from twodoors.simulator.live.books import Books
 from twodoors.simulator.live.connections import Address, Connection, Meter, connections
 from twodoors.simulator.live.outbox import Earned, Outbox
@@ -82,32 +83,42 @@ class Traffic:
 
     async def _serve(self, connection: Connection, due: Sequence[Earned], group: Sequence[Visitor]) -> None:
         await self._reward(connection, due)
-        requests = [
-            ChooseRequest(experiment=self.key, unit_id=f"{self._unit_prefix}-{visitor.number}")
-            for visitor in group
-        ]
+        requests = [self._request(visitor) for visitor in group]
         choices = await connection.choose(requests)
         await self._reward(connection, self._respond(group, choices))
-        await self._ask_again(
-            connection, [pair for pair in zip(requests, choices, strict=True) if pair[1]["counted"]]
-        )
+        if not self.plan.slates:
+            counted = [pair for pair in zip(requests, choices, strict=True) if pair[1]["counted"]]
+            await self._ask_again(connection, counted)
         self._done += len(group)
         self._idle.append(connection)
         self._freed.set()
+
+    def _request(self, visitor: Visitor) -> ChooseRequest:
+        request = ChooseRequest(experiment=self.key, unit_id=f"{self._unit_prefix}-{visitor.number}")
+        if visitor.context:
+            request["context"] = visitor.context
+        if self.plan.slates:
+            request["count"] = len(self.plan.scenario.slots)
+        return request
 
     def _respond(self, group: Sequence[Visitor], choices: Sequence[Choice]) -> list[Earned]:
         """Give the prompt rewards, and hold back the others. Visitors who pay nothing stay silent."""
         prompt, deadline = [], time.monotonic() + self.plan.longest_wait
         for visitor, choice in zip(group, choices, strict=True):
-            # An arm that somebody adds meanwhile does as well as the control.
-            arm = self._places.get(choice["arm"], 0)
-            self.books.decided(choice, visitor, arm)
-            if choice["decision_id"] and visitor.rewards[arm]:
-                reward = Earned(choice["decision_id"], choice["arm"], float(visitor.rewards[arm]))
-                if delay := float(visitor.delays[arm]):
+            means = {}
+            items: Sequence[Choice | Slot] = choice.get("items", ()) or [choice]
+            for slot, item in enumerate(items):
+                # An arm that somebody adds meanwhile does as well as the control.
+                cell = slot, self._places.get(item["arm"], 0)
+                means[item["arm"]] = visitor.means.item(cell)
+                if not (item["decision_id"] and (amount := visitor.rewards.item(cell))):
+                    continue
+                reward = Earned(item["decision_id"], item["arm"], amount)
+                if delay := visitor.delays.item(cell):
                     self.outbox.hold(reward, self.plan.scenario.time_of(visitor.number) + delay, deadline)
                 else:
                     prompt.append(reward)
+            self.books.served(visitor, means, counted=bool(choice["counted"]))
         return prompt
 
     async def _reward(self, connection: Connection, rewards: Sequence[Earned]) -> None:
