@@ -11,7 +11,7 @@ from twodoors.api.guard import GuardedRoute
 from twodoors.server.app import ENDPOINTS, routed_app
 
 ROLES = ("server", "analyst", "metrics")
-OPEN = r"GET /(healthz|readyz|docs|openapi\.json|twodoors\.[\w.]+)|HEAD /\w+z"
+OPEN = r"(GET|HEAD) /(healthz|readyz|docs|openapi\.json|twodoors\.js|twodoors\.d\.ts)"
 # Beyond admins. A route that is not here must be closed to every other role.
 OPEN_TO = {
     "server": r"POST /units/link|GET /experiments/\{key\}/units/.*",

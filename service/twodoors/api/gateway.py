@@ -65,7 +65,13 @@ class Gateway:
         try:
             if scope["method"] != "POST":
                 return await self._answer_other_method(scope["method"], headers, send)
-            answer = await self._answer(endpoint, parameter, scope, headers, receive)
+            require_size(int(headers.get(b"content-length", 0)))
+            if self._admission.restricts or b"authorization" in headers or b"x-api-key" in headers:
+                trusted, document = await self._admit(scope, headers, receive)
+            else:
+                trusted, document = False, decode(await read_body(receive))
+            caller = Caller(trusted, headers.get(b"user-agent", b"")[:_USER_AGENT_BYTES].decode("latin-1"))
+            answer = await endpoint.handle(scope["state"]["engine"], document, caller, parameter)
             body = to_json(answer)
             meter.answered(answer, perf_counter() - started)
         except Exception as error:
@@ -84,30 +90,24 @@ class Gateway:
             await send({"type": "http.response.start", "status": status, "headers": fields})
             if len(body) <= LARGE_BYTES:
                 return await send({"type": "http.response.body", "body": body})
-            del body
+            del body, document
             return await send_in_pieces(send, answer)
         meter.refused(response.status_code, perf_counter() - started)
         return await _refuse(send, response)
 
-    async def _answer(
-        self, endpoint: Endpoint, parameter: str, scope: Scope, headers: Headers, receive: Receive
-    ) -> object:
-        engine, admission = scope["state"]["engine"], self._admission
-        require_size(int(headers.get(b"content-length", 0)))
-        digest = key_digest(headers)
-        key = (
-            None if digest is None else engine.keys.cached(digest) or await admission.identify(scope, digest)
-        )
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive) -> tuple[bool, object]:
+        """Whether the caller is trusted, and what they sent."""
+        admission, key = self._admission, None
+        if digest := key_digest(headers):
+            key = scope["state"]["engine"].keys.cached(digest) or await admission.identify(scope, digest)
         trusted = key is not None and key.role in TRUSTED_ROLES
-        caller = Caller(trusted, headers.get(b"user-agent", b"")[:_USER_AGENT_BYTES].decode("latin-1"))
-        if admission.restricts:
-            admission.check_origin(headers)
-            if not trusted:
-                admission.check_untrusted(scope, key)
+        admission.check_origin(headers)
+        if not trusted:
+            admission.check_untrusted(scope, key)
         document = decode(await read_body(receive))
-        if admission.restricts and not trusted:
+        if not trusted:
             admission.charge_items(scope, document)
-        return await endpoint.handle(engine, document, caller, parameter)
+        return trusted, document
 
     async def _answer_other_method(self, method: str, headers: Headers, send: Send) -> None:
         if method != "OPTIONS":

@@ -68,6 +68,9 @@ class Watch:
 
 
 class Connection(HttpToolsProtocol):
+    # Beyond 30 attributes in its dictionary, CPython reads all of an object's attributes more slowly.
+    __slots__ = ("_held", "_last_progress", "_last_scope", "_received", "_refused", "_rounds", "_watch")
+
     def __init__(
         self,
         config: Config,
@@ -138,7 +141,10 @@ class Connection(HttpToolsProtocol):
         stuck = self.scope is self._last_scope and progress == self._last_progress
         self._rounds = self._rounds + 1 if stuck else 0
         self._last_scope, self._last_progress = self.scope, progress
-        if self._rounds < (2 if self._refused else patience):
+        if self._refused and not crowded:
+            # It holds no memory, and a caller that is still sending has not read its refusal.
+            patience = self._watch.limits.patience
+        if self._rounds < patience:
             return
         if self._refused:
             self.transport.abort()
