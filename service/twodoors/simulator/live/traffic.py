@@ -106,7 +106,7 @@ class Traffic:
         prompt, deadline = [], time.monotonic() + self.plan.longest_wait
         for visitor, choice in zip(group, choices, strict=True):
             means = {}
-            items: Sequence[Choice | Slot] = choice.get("items", ()) or [choice]
+            items: Sequence[Choice | Slot] = choice["items"] if self.plan.slates else (choice,)
             for slot, item in enumerate(items):
                 # An arm that somebody adds meanwhile does as well as the control.
                 cell = slot, self._places.get(item["arm"], 0)
