@@ -1,6 +1,5 @@
 """A run's numbers. All but the export come from its totals and tallies, never from the ledger."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from twodoors.engine.folding import REWARD, Tally
 from twodoors.engine.states import RunState
 from twodoors.engine.timeseries import Interval, Series
 from twodoors.errors import InvalidError, NotFoundError
-from twodoors.stats import Analysis, Comparison, Design, OverlapSums, Traffic, analyse, compare, comparisons
+from twodoors.stats import Analysis, Design, OverlapSums, Traffic, analyse
 from twodoors.store import tallies
 from twodoors.store.database import DEFAULT_LIMIT, Connection, Database
 from twodoors.store.tallies import Cursor
@@ -62,7 +61,6 @@ class Segment(NamedTuple):
     value: str | None
     """None for the decisions whose context lacks the field."""
     sums: OverlapSums
-    comparisons: list[Comparison]
 
 
 class Segments(NamedTuple):
@@ -128,11 +126,8 @@ class Reports:
             cursor = tally.cursor(await tallies.cursors(connection, run.id))
             parts = await tallies.parts(connection, run.id, tally.name)
             settled = (await settled_sums(connection, run, REWARD)).totals.decisions.sum()
-        design, found = design_of(run), []
-        for label, part in sorted(parts.values(), key=lambda part: -part.sums.totals.decisions.sum()):
-            sums = part.grown(len(design.arms))
-            found.append(Segment(label, sums, comparisons(compare(sums), design)))
-            await asyncio.sleep(0)
+        found = [Segment(label, sums.grown(len(run.arm_keys))) for label, sums in parts.values()]
+        found.sort(key=lambda segment: -segment.sums.totals.decisions.sum())
         covered = sum(segment.sums.totals.decisions.sum() for segment in found)
         return Segments(run, found, cursor.first_at, bool(covered == settled))
 

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _RUNS_A_STEP = 20
 _READERS = 3
 _READ_SECONDS = 30
-_STEP_SECONDS = 3
+_STEP_SECONDS = 2
 _FRESH_SECONDS = 2
 _FRESHEN_SECONDS = 1
 

@@ -1,5 +1,6 @@
 """An experiment's numbers."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated
 
@@ -12,8 +13,9 @@ from twodoors.api.parameters import Key, RunNumber
 from twodoors.domain.runs import Run, Status
 from twodoors.domain.time import SECOND, as_datetime
 from twodoors.engine.export_formats import MEDIA_TYPES, Format
+from twodoors.engine.reports import design_of
 from twodoors.engine.timeseries import Interval
-from twodoors.stats import Comparison, OverlapSums, Verdict
+from twodoors.stats import Comparison, OverlapSums, Verdict, compare, comparisons
 
 router = guarded_router("Analysis")
 
@@ -157,16 +159,19 @@ async def read_segments(
 ) -> Breakdown:
     """The settled decisions by the value of a context field."""
     found = await engine.reports.segments(key, by, run)
+    design, segments = design_of(found.run), []
+    for value, sums in found.segments:
+        compared = comparisons(compare(sums), design)
+        segments.append(SegmentStats(value=value, arms=_settled_arms(found.run, sums), comparisons=compared))
+        # With many arms each segment takes milliseconds, which serving must not wait for all at once.
+        await asyncio.sleep(0)
     return Breakdown(
         experiment=key,
         run=found.run.number,
         by=by,
         since=_moment(found.since),
         complete=found.complete,
-        segments=[
-            SegmentStats(value=value, arms=_settled_arms(found.run, sums), comparisons=compared)
-            for value, sums, compared in found.segments
-        ],
+        segments=segments,
     )
 
 
