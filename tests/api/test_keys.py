@@ -1,9 +1,12 @@
-from concurrent.futures import ThreadPoolExecutor
+import asyncio
 
 import pytest
 
 from tests.support.api import ok, refused, wait_until
 from tests.support.service import Service, twodoors
+from twodoors.api.admission import Admission
+from twodoors.domain.callers import key_hash
+from twodoors.settings import Settings
 
 
 def make(service, role="admin", **fields):
@@ -43,14 +46,21 @@ def test_revoking_a_key_that_never_was_is_refused(service):
         refused(service.admin.delete(f"/keys/{key_id}"), 404, "unknown_key")
 
 
-def test_wrong_keys_share_database_reads_are_throttled_and_lock_nobody_out(tmp_path):
-    with Service(f"sqlite:///{tmp_path}/t.db") as service, ThreadPoolExecutor(40) as pool:
-        fresh, reads = service.engine.catalogs.fresh, []
-        service.engine.catalogs.fresh = lambda: reads.append(1) or fresh()
-        guesses = pool.map(lambda n: service.public.get("/keys", headers={"X-API-Key": str(n)}), range(200))
-        assert {each.status_code for each in guesses} == {401, 429}
-        assert len(reads) < 150
-        ok(service.public.get("/keys", headers=make(service)[1]))
+def test_wrong_keys_share_a_database_read_are_throttled_and_lock_nobody_out(sqlite_service, monkeypatch):
+    admission, reads = Admission(Settings()), []
+    catalogs, fresh = sqlite_service.engine.catalogs, sqlite_service.engine.catalogs.fresh
+    scope = {"client": ("192.0.2.1", 1), "state": {"engine": sqlite_service.engine}}
+    made, _ = make(sqlite_service)
+    monkeypatch.setattr(catalogs, "fresh", lambda: reads.append(1) or fresh())
+
+    async def guess(_):
+        secrets = [*map(str, range(200)), made["key"]]
+        attempts = (admission.identify(scope, key_hash(secret)) for secret in secrets)
+        return await asyncio.gather(*attempts, return_exceptions=True)
+
+    *wrong, right = sqlite_service.call(guess)
+    assert (wrong[0].status, wrong[-1].status, right.role) == (401, 429, "admin")
+    assert len(reads) < 5
 
 
 def test_the_command_line_makes_lists_and_revokes_keys(sqlite_service):
