@@ -44,7 +44,9 @@ class Assignments:
         if shown:
             served = as_served([decision for i in shown for decision in slates[i]])
             if agent.needs_vectors:
-                served.vectors = list(draws.vectors[draws.vector[shown].ravel()])
+                # One object for each distinct vector, which lets the agent handle it once.
+                rows = list(draws.vectors)
+                served.vectors = [rows[row] for row in draws.vector[shown].ravel().tolist()]
             if contexts is not None:
                 served.contexts = [contexts[i] for i in shown for _ in range(count)]
             agent.decided(state.clock / SECOND, served)
