@@ -125,9 +125,24 @@ def test_a_change_that_needs_a_new_run_stops_everything_until_it_is_allowed(
     assert (read(sqlite_service, key)["run"], sqlite_service.totals(key, run=1)) == (2, (1, 0))
 
 
+def test_a_run_with_only_deferred_decisions_is_refused_before_other_changes(sqlite_service, apply, key):
+    sqlite_service.choose(sqlite_service.create(key=key), defer=True)
+    with pytest.raises(TwodoorsError, match=f"--new-run {key}"):
+        apply({"key": f"{key}-new", "arms": ["a"]}, {"key": key, "arms": ["a", "b"], "sticky": False})
+    assert sqlite_service.admin.get(f"/experiments/{key}-new").status_code == 404
+
+
 def test_a_run_with_no_decisions_takes_any_reward_rules(sqlite_service, apply, key):
     apply({"key": sqlite_service.create(key=key), "arms": ["a", "b"], "reward": {"type": "binary"}})
     assert (read(sqlite_service, key)["run"], read(sqlite_service, key)["reward"]["type"]) == (1, "binary")
+
+
+@pytest.mark.parametrize("spelling", ["Grün", "grün ", "gru\u0308n"])
+def test_another_spelling_of_an_arm_does_not_retire_it(sqlite_service, apply, key, spelling):
+    sqlite_service.create(key=key, arms=["a", "grün"])
+    with pytest.raises(TwodoorsError, match="another spelling"):
+        apply({"key": key, "arms": ["a", spelling]})
+    assert "added" in apply({"key": key, "arms": ["a", spelling, {"key": "grün", "retired": True}]})
 
 
 def test_every_fault_in_a_file_is_named_and_nothing_is_changed(sqlite_service, apply, key):

@@ -1,7 +1,9 @@
 """The browser client, in Chromium, on a page from another origin."""
 
 import gzip
+import re
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +29,7 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="module")
 def pages(service):
     script = f'<script src="{service.url}{PREFIX}/twodoors.js?v=1"></script>'
-    return {"/": f"{script}<script>const doors = twodoors()</script>", "/own.js": SCRIPT}
+    return {"/": f"{script}<script>const doors = twodoors()</script>", "/twodoors.js": SCRIPT}
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +92,7 @@ def test_several_experiments_take_one_request_that_needs_no_preflight(service, p
 
 @pytest.mark.parametrize("outage", [stopped, hanging])
 def test_the_page_shows_its_default_within_the_timeout_when_the_service_is_down(pages, page, outage):
-    pages["/own"] = '<script src="/own.js"></script>'
+    pages["/own"] = '<script src="/twodoors.js"></script>'
     page.goto("/own")
     with outage() as url:
         # Against another timer, not the clock, so that a busy machine delays both alike.
@@ -103,6 +105,18 @@ def test_the_page_shows_its_default_within_the_timeout_when_the_service_is_down(
         )
     assert (choice["arm"], choice["payload"], choice["reason"]) == ("plain", 7, "fallback")
     assert choice["decision_id"] is None
+
+
+def test_the_manuals_page_works_with_the_service_and_without(service, pages, page):
+    manual = (Path(__file__).parents[2] / "docs/frontends.md").read_text()
+    key = service.create(arms=["green"])
+    html = re.search("```html\n(.*?)```", manual, re.DOTALL)[1].replace("buy-button", key)
+    with hanging() as silent:
+        for url, arm in ((service.url, "green"), (silent, "control")):
+            pages["/manual"] = html.replace("https://ab.example.com", url)
+            page.goto("/manual")
+            page.locator(f"button.{arm}").click()
+    wait_until(lambda: service.totals(key) == (1, 1))
 
 
 def test_a_deferred_decision_counts_when_its_element_comes_into_view(service, pages, page):

@@ -249,11 +249,27 @@ def test_settings_come_from_the_environment(connect, sqlite_service, monkeypatch
         connect()
 
 
+def test_calls_that_are_given_up_at_any_moment_leave_no_connection_stuck(sqlite_service):
+    async def give_up_at_each_step():
+        async with AsyncClient(sqlite_service.url) as client:
+            transport = client._http._transport
+            for steps in range(30):
+                call = asyncio.ensure_future(client.health())
+                for _ in range(steps):
+                    await asyncio.sleep(0)
+                call.cancel()
+                await asyncio.gather(call, *client._sending, return_exceptions=True)
+                assert all(each.is_idle() for each in transport._pool.connections)
+                await transport.aclose()
+
+    asyncio.run(give_up_at_each_step())
+
+
 def test_a_forked_worker_has_connections_of_its_own():
     with Client("http://service") as client, warnings.catch_warnings(action="ignore"):
-        inherited = client._http
+        inherited = client._pool
         if (child := os.fork()) == 0:
-            os._exit(client._http is inherited)
+            os._exit(client._pool is inherited)
         assert os.waitpid(child, 0)[1] == 0
 
 

@@ -1,6 +1,7 @@
 """What it takes to make the service match a file, worked out and checked before anything changes."""
 
 import json
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -27,7 +28,13 @@ class Step:
         if self.action == "create":
             client.create_experiment(self.key, **self.body)
         elif self.action == "update":
-            client.update_experiment(self.key, **self.body)
+            try:
+                client.update_experiment(self.key, **self.body)
+            except ConflictError as error:
+                if error.code != "needs_new_run":
+                    raise
+                cause = f'Experiment "{self.key}" has deferred or new decisions, so its rules cannot change.'
+                raise _new_run_needed(self.key, cause) from None
         elif self.action == "reset":
             client.reset(self.key, **self.body)
 
@@ -63,6 +70,7 @@ def _step(client: Client, wanted: Spec, current: Experiment | None, may_reset: b
         return Step(key, "create", None, settings)
     old = parse(Spec, {name: value for name, value in current.items() if name in Spec.model_fields})
     listed = {arm.key for arm in wanted.arms}
+    _require_no_respelling({arm.key for arm in old.arms}, listed)
     arms = settings["arms"] + [{"key": arm.key, "retired": True} for arm in old.arms if arm.key not in listed]
     try:
         new = edits.patched(old, parse(edits.Patch, settings | {"arms": arms}))
@@ -77,10 +85,7 @@ def _step(client: Client, wanted: Spec, current: Experiment | None, may_reset: b
         body = {name: value for name, value in settings.items() if name in touched}
         return Step(key, "update" if changes else "keep", current, body, changes)
     if not may_reset:
-        raise ConflictError(
-            "needs_new_run",
-            f"{obstacle} To start a new run, and keep this one readable, add --new-run {key}.",
-        )
+        raise _new_run_needed(key, obstacle)
     return Step(key, "reset", current, settings, edits.differences(old, wanted) | _new_control(old, wanted))
 
 
@@ -95,6 +100,28 @@ def _obstacle(
     if (fixed := _needs_empty_run(changes)) and (may_reset or _has_decisions(client, wanted.key)):
         return f"This run has decisions, so changing {' and '.join(fixed)} would mix unlike numbers."
     return None
+
+
+def _require_no_respelling(existing: set[str], listed: set[str]) -> None:
+    """A stray space or capital would otherwise retire an arm, and start its double from nothing."""
+    left_out = {_folded(arm): arm for arm in existing - listed}
+    for arm in sorted(listed - existing):
+        if twin := left_out.get(_folded(arm)):
+            raise InvalidError(
+                "respelt_arm",
+                f"The arm {json.dumps(arm)} looks like another spelling of {json.dumps(twin)}. Use that one, "
+                "or, if they are two arms, list that one too, as retired.",
+            )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
+def _new_run_needed(key: str, cause: str) -> ConflictError:
+    return ConflictError(
+        "needs_new_run", f"{cause} To start a new run, and keep this one readable, add --new-run {key}."
+    )
 
 
 def _control(spec: Spec) -> str:

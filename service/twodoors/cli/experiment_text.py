@@ -25,7 +25,7 @@ def headline(experiment: Experiment) -> str:
 
 def details(experiment: Experiment, stats: Stats) -> str:
     settings = [
-        ("Status", _status(experiment)),
+        *([("Winner", winner)] if (winner := experiment["winner"]) else []),
         ("Started", f"{experiment['started_at'][:16].replace('T', ' ')} UTC"),
         ("Policy", _fields(experiment["policy"])),
         ("Reward", _fields(experiment["reward"])),

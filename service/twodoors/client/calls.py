@@ -48,7 +48,7 @@ class Call(Generic[T]):
     in_outage: Callable[[TwodoorsError], T] | None = None
     """Gives a result in place of an outage's error."""
 
-    def request(self, http: httpx.Client | httpx.AsyncClient, seconds: float | None) -> httpx.Request:
+    def request(self, http: httpx.Client | httpx.AsyncClient, seconds: float) -> httpx.Request:
         query = {name: value for name, value in (self.query or {}).items() if value is not None} or None
         content, headers = (None, None) if self.body is None else (_encode(self.body), _JSON)
         return http.build_request(

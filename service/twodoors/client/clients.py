@@ -8,8 +8,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from contextlib import aclosing, closing
-from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import httpx
 
@@ -23,7 +22,16 @@ T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_SECONDS = 10.0
+# Further calls wait here and not in httpx, whose queue takes quadratic time when a crowd times out.
+_CALLS_AT_ONCE = 50
+# How long a request may go on after its caller has given up.
+_GRACE_SECONDS = 30.0
 _UNANSWERED = (httpx.RequestError, TimeoutError)
+
+
+class _Pool(NamedTuple):
+    http: httpx.Client
+    free_connections: threading.Semaphore
 
 
 class Client(TrafficRoutes, AdminRoutes):
@@ -38,8 +46,8 @@ class Client(TrafficRoutes, AdminRoutes):
         timeout: float = DEFAULT_SECONDS,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._open = partial(httpx.Client, transport=transport, **_settings(url, api_key))
-        self._pools = {os.getpid(): self._open()}
+        self._settings: dict[str, Any] = _settings(url, api_key) | {"transport": transport}
+        self._pools = {os.getpid(): self._new_pool()}
         self._timeout = timeout
 
     def __enter__(self) -> Self:
@@ -49,7 +57,7 @@ class Client(TrafficRoutes, AdminRoutes):
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._pool.http.close()
 
     def experiments(self) -> list[Experiment]:
         """All of them, in the order of their keys."""
@@ -60,7 +68,7 @@ class Client(TrafficRoutes, AdminRoutes):
 
     def export(self, key: str, format: ExportFormat = "csv", *, run: int | None = None) -> Iterator[bytes]:  # noqa: A002
         """The file, piece by piece. The timeout bounds each wait, and a file that is cut short raises."""
-        http = self._http
+        http = self._pool.http
         request = export_call(key, format, run).request(http, self._timeout)
         try:
             with closing(http.send(request, stream=True)) as response:
@@ -72,10 +80,13 @@ class Client(TrafficRoutes, AdminRoutes):
             raise unanswered(cause, http.base_url, self._timeout) from cause
 
     @property
-    def _http(self) -> httpx.Client:
+    def _pool(self) -> _Pool:
         # Forked workers that shared a connection would read each other's answers.
         pid = os.getpid()
-        return self._pools.get(pid) or self._pools.setdefault(pid, self._open())
+        return self._pools.get(pid) or self._pools.setdefault(pid, self._new_pool())
+
+    def _new_pool(self) -> _Pool:
+        return _Pool(httpx.Client(**self._settings), threading.Semaphore(_CALLS_AT_ONCE))
 
     def _send(self, call: Call[T]) -> T:
         attempts = Attempts(call, self._timeout)
@@ -91,7 +102,7 @@ class Client(TrafficRoutes, AdminRoutes):
 
     def _exchange(self, call: Call[T], attempts: Attempts[T]) -> httpx.Response:
         """On a thread of its own, because httpx times each read apart and a name's look-up not at all."""
-        http = self._http
+        http, free_connections = self._pool
         request = call.request(http, attempts.seconds_left)
         answer: Future[httpx.Response] = Future()
 
@@ -100,9 +111,13 @@ class Client(TrafficRoutes, AdminRoutes):
                 answer.set_result(http.send(request))
             except Exception as error:
                 answer.set_exception(error)
+            finally:
+                free_connections.release()
 
-        threading.Thread(target=contextvars.copy_context().run, args=(send,), daemon=True).start()
         try:
+            if not free_connections.acquire(timeout=attempts.seconds_left):
+                raise TimeoutError
+            threading.Thread(target=contextvars.copy_context().run, args=(send,), daemon=True).start()
             return answer.result(attempts.seconds_left)
         except _UNANSWERED as cause:
             raise unanswered(cause, http.base_url, attempts.seconds) from cause
@@ -121,6 +136,8 @@ class AsyncClient(TrafficRoutes, AdminRoutes):
     ) -> None:
         self._http = httpx.AsyncClient(transport=transport, **_settings(url, api_key))
         self._timeout = timeout
+        self._sending: set[asyncio.Task[object]] = set()
+        self._free_connections = asyncio.Semaphore(_CALLS_AT_ONCE)
 
     async def __aenter__(self) -> Self:
         return self
@@ -129,6 +146,9 @@ class AsyncClient(TrafficRoutes, AdminRoutes):
         await self.aclose()
 
     async def aclose(self) -> None:
+        for sending in self._sending:
+            sending.cancel()
+        await asyncio.gather(*self._sending, return_exceptions=True)
         await self._http.aclose()
 
     async def experiments(self) -> list[Experiment]:
@@ -168,11 +188,30 @@ class AsyncClient(TrafficRoutes, AdminRoutes):
             await asyncio.sleep(pause)
 
     async def _exchange(self, call: Call[T], attempts: Attempts[T]) -> httpx.Response:
+        """In a task of its own, because httpx loses a connection for good if it is cancelled as it opens."""
+        request = call.request(self._http, attempts.seconds_left)
         try:
             async with asyncio.timeout(attempts.seconds_left):
-                return await self._http.send(call.request(self._http, None))
+                await self._free_connections.acquire()
+                sending = asyncio.create_task(self._see_through(request, attempts.seconds_left))
+                self._sending.add(sending)
+                sending.add_done_callback(self._sending.discard)
+                answer = await asyncio.shield(sending)
+            if isinstance(answer, Exception):
+                raise answer
+            return answer
         except _UNANSWERED as cause:
             raise unanswered(cause, self._http.base_url, attempts.seconds) from cause
+
+    async def _see_through(self, request: httpx.Request, seconds: float) -> httpx.Response | Exception:
+        """Gives its error back, since nobody may be waiting for it any more."""
+        try:
+            async with asyncio.timeout(seconds + _GRACE_SECONDS):
+                return await self._http.send(request)
+        except Exception as error:
+            return error
+        finally:
+            self._free_connections.release()
 
 
 def _settings(url: str | None, api_key: str | None) -> dict[str, Any]:
