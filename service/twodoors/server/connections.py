@@ -62,9 +62,9 @@ class Watch:
         connections: list[Connection] = [each for each in self._connections if each.transport]
         unread = sum(each.transport.get_write_buffer_size() for each in connections)
         crowded = len(connections) > self.limits.connections * 0.8
-        pressed = crowded or max(self.held, unread) > self.limits.memory * 0.8
+        pressed = max(self.held, unread) > self.limits.memory * 0.8
         for connection in connections:
-            connection.inspect(2 if pressed else self.limits.patience, crowded)
+            connection.inspect(pressed, crowded)
 
 
 class Connection(HttpToolsProtocol):
@@ -134,17 +134,15 @@ class Connection(HttpToolsProtocol):
     def send_400_response(self, msg: str) -> None:
         self._refuse(_NOT_HTTP)
 
-    def inspect(self, patience: int, crowded: bool) -> None:
+    def inspect(self, pressed: bool, crowded: bool) -> None:
         """Cut the connection if it has been waiting on its caller, for the same thing, for too long."""
         unread, cycle = self.transport.get_write_buffer_size(), self.cycle
         progress = (unread, cycle and (cycle.response_complete, cycle.expected_content_length))
         stuck = self.scope is self._last_scope and progress == self._last_progress
         self._rounds = self._rounds + 1 if stuck else 0
         self._last_scope, self._last_progress = self.scope, progress
-        if self._refused and not crowded:
-            # It holds no memory, and a caller that is still sending has not read its refusal.
-            patience = self._watch.limits.patience
-        if self._rounds < patience:
+        in_the_way = crowded or (pressed and (self._held or unread))
+        if self._rounds < (2 if in_the_way else self._watch.limits.patience):
             return
         if self._refused:
             self.transport.abort()

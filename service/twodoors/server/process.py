@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 _KEEP_ALIVE_SECONDS = 75
 # With the default drain, this fits in the 10 s that `docker stop` allows.
 _SHUTDOWN_SECONDS = 7
+# A new worker answers no health check until it has imported the program, which is slow on a busy machine.
+_WORKER_SILENCE_SECONDS = 120
 _SPARE_FILES = 128
 _SAFE_KEY_LENGTH = 20
 
@@ -106,6 +108,7 @@ def _configure(settings: Settings, workers: int, metrics_folder: Path | None) ->
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
