@@ -183,3 +183,23 @@ def test_a_contextual_target_learns_with_each_rows_own_context():
     ]
     evaluate(exported(rows, features=Watcher.features), [Target("watcher", Watcher(step_size=0.1))])
     assert pairs == {(0, "a", 0), (1, "b", 1)}
+
+
+@pytest.mark.parametrize("with_chances", [True, False])
+def test_the_exports_guard_against_formulas_is_undone(with_chances):
+    keys = ["-10%", "'=1", "'tis"]
+    chances = {"probabilities": dict.fromkeys(keys, 1 / 3)} if with_chances else {"probability": 1 / 3}
+    log = exported([{"arm": arm, "reward": 1} | chances for arm in ("'-10%", "''=1", "'tis")])
+    assert [log.keys[arm] for arm in log.arms] == keys
+
+
+@pytest.mark.parametrize("kind", ["linucb", "linear_thompson"])
+def test_a_contextual_target_is_found_to_beat_every_single_arm(kind):
+    rng, size = np.random.default_rng(0), 800
+    arms, suited = rng.integers(2, size=(2, size))
+    rewards = 1.0 * (rng.random(size) < np.where(arms == suited, 0.8, 0.2))
+    contexts = [{"device": device} for device in suited.tolist()]
+    log = Log("ab", arms, rewards, np.full(size, 0.5), np.zeros(size, int), np.arange(size), None, contexts)
+    found = answer(log, json.dumps({"type": kind, "features": {"device": "categorical"}}))
+    assert covers(found.doubly_robust, 0.78)
+    assert found.doubly_robust.lower > 0.6

@@ -1,6 +1,7 @@
 """Turn a table's rows into a log."""
 
 import math
+import re
 import zlib
 from array import array
 from collections.abc import Iterable, Mapping
@@ -20,6 +21,7 @@ MAX_ARMS = 1000
 MAX_REWARD = 1e12
 MIN_CHANCE = 1e-12
 
+_GUARDED = re.compile(r"'+\s*[=+\-@]")
 _EXPORT_COLUMNS = {
     "arm": "arm",
     "reward": "reward",
@@ -84,7 +86,7 @@ class _Reader:
         if names["settled"] in row.cells and not row.flag(names["settled"]):
             self.unsettled += 1
             return
-        key = row.text(names["arm"])
+        key = self._key(row)
         self.arms.append(self._number_arm(key, row, names["arm"]))
         self.rewards.append(self._reward(row))
         self.chances.append(self._chance(row, key))
@@ -135,6 +137,15 @@ class _Reader:
                 "empty_log", "No row of the log is in slot 1. Include each slate's first slots."
             )
         return log
+
+    def _key(self, row: Row) -> str:
+        """The CSV export guards an arm such as -10% with an apostrophe, except in the chances."""
+        key, chances = row.text(self.names["arm"]), self.names["probabilities"]
+        if not key.startswith("'"):
+            return key
+        if row.has(chances):
+            return key[1:] if key not in (named := row.mapping(chances)) and key[1:] in named else key
+        return key[1:] if _GUARDED.match(key) else key
 
     def _number_arm(self, key: str, row: Row, column: str) -> int:
         if key in self.keys:

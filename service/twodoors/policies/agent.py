@@ -216,16 +216,12 @@ class Agent:
         return self._scores
 
     def _learn(self, served: Served, observed: FloatArray, change: FloatArray) -> None:
-        slots, vectors = self._evidence.slots, None
+        slots = self._evidence.slots
         if ranked := any(served.slots):
             slots.add(served.arms, served.slots, observed, change)
         if not self._learns:
             return
-        if self.needs_vectors and served.vectors is not None:
-            vectors = np.zeros((len(observed), len(self._evidence.keys)))
-            for row, logged in zip(vectors, served.vectors, strict=True):
-                row[: len(logged)] = logged
         cells, times = np.array(served.arms, np.intp), np.array(served.times)
         attention = slots.attention(served.slots) if ranked else 1.0
-        lesson = Lesson(cells, observed, change, times, vectors, served.contexts, attention)
+        lesson = Lesson(cells, observed, change, times, served.vectors, served.contexts, attention)
         self.policy.learn(self._evidence, lesson)

@@ -60,9 +60,11 @@ class Delays:
         """Bring arms whose rows were overwritten to the same tick as the others."""
         stored = self._rows[:, arms]
         self._advance_to(int(stored[_TICK].max()))
-        for column in stored.T:
-            if column[_TICK] < self._tick:
-                _age(column[:, None], int(column[_TICK]), self._tick)
+        for tick in {int(tick) for tick in stored[_TICK].tolist()} - {self._tick}:
+            behind = stored[_TICK] == tick
+            columns = stored[:, behind]
+            _age(columns, tick, self._tick)
+            stored[:, behind] = columns
         self._rows[:, arms] = stored
         self.seen = self.seen or bool(stored[_ARRIVED + 1 : _PERIODS].any())
         self._weights = None

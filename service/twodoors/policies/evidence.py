@@ -34,7 +34,7 @@ class Lesson(NamedTuple):
     observed: FloatArray  # 1 where the entry raised N
     change: FloatArray  # what it added to its decision's reward
     times: FloatArray  # when its decision was counted
-    vectors: FloatArray | None = None
+    vectors: Sequence[FloatArray] | FloatArray | None = None
     contexts: Sequence[Context] | None = None
     attention: Amount = 1.0  # what its slot gets, where the first gets 1
 

@@ -1,10 +1,12 @@
 """The gradient bandit."""
 
+from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from twodoors.policies.arrays import Amount
 from twodoors.policies.base import BasePolicy, Floor
 from twodoors.policies.chances import evenly
 from twodoors.policies.evidence import Evidence, Lesson
@@ -43,20 +45,38 @@ class Gradient(BasePolicy):
 
     def learn(self, evidence: Evidence, lesson: Lesson) -> None:
         assert lesson.vectors is not None
-        arms = len(evidence.keys)
+        preferences, n = evidence.shared_notes, evidence.n
+        if n.ndim == 1:
+            before = float(n.dot(evidence.q) - lesson.change.sum()), float(lesson.observed.sum())
+            step = self._steps(lesson, float(n.sum()), *before)
+            np.add.at(preferences, lesson.cells, step)
+            for vector, total in _by_vector(lesson.vectors, step.tolist()):
+                # A vector logged before an arm was added is shorter.
+                preferences[: len(vector)] -= total * vector
+            return
+        size, arms = n.shape
         runs = lesson.cells // arms
-        surprise = lesson.change
-        if self.baseline:
-            # r minus the mean that includes r is (1 - 1/N) times r minus the mean before it. That form is
-            # linear in r, so a decision and its reward can be applied apart.
-            n = np.maximum(evidence.n.sum(-1).reshape(-1), 1)
-            total = (evidence.n * evidence.q).sum(-1).reshape(-1) - np.bincount(runs, lesson.change, len(n))
-            earlier = total / np.maximum(n - np.bincount(runs, lesson.observed, len(n)), 1)
-            surprise = (1 - 1 / n)[runs] * (surprise - lesson.observed * earlier[runs])
-        step = self.step_size * surprise
-        evidence.shared_notes += evidence.per_arm(lesson.cells, step)
-        if evidence.n.ndim == 1:
-            evidence.shared_notes -= np.einsum("i,ia->a", step, lesson.vectors)
-        else:
-            every_cell = ((runs * arms)[:, None] + np.arange(arms)).ravel()
-            evidence.shared_notes -= evidence.per_arm(every_cell, (step[:, None] * lesson.vectors).ravel())
+        earned = (n * evidence.q).sum(1) - np.bincount(runs, lesson.change, size)
+        step = self._steps(
+            lesson, n.sum(1)[runs], earned[runs], np.bincount(runs, lesson.observed, size)[runs]
+        )
+        every_cell = ((runs * arms)[:, None] + np.arange(arms)).ravel()
+        preferences += evidence.per_arm(lesson.cells, step)
+        preferences -= evidence.per_arm(every_cell, (step[:, None] * np.asarray(lesson.vectors)).ravel())
+
+    def _steps(self, lesson: Lesson, n: Amount, earned: Amount, new: Amount) -> FloatArray:
+        """Given the run's N, what it had earned before this lesson, and how much of N the lesson added."""
+        if not self.baseline:
+            return self.step_size * lesson.change
+        # r minus the mean that includes r is (1 - 1/N) times r minus the mean before it. That form is
+        # linear in r, so a decision and its reward can be applied apart.
+        earlier = earned / (n - new + (n == new))
+        return self.step_size * (1 - 1 / (n + (n == 0))) * (lesson.change - lesson.observed * earlier)
+
+
+def _by_vector(vectors: Iterable[FloatArray], steps: list[float]) -> Iterable[tuple[FloatArray, float]]:
+    """Add up the steps of decisions that share a vector, as a batch's mostly do."""
+    totals: dict[int, tuple[FloatArray, float]] = {}
+    for vector, step in zip(vectors, steps, strict=True):
+        totals[id(vector)] = vector, totals.get(id(vector), (vector, 0.0))[1] + step
+    return totals.values()

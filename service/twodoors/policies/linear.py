@@ -1,5 +1,6 @@
 """The contextual policies: LinUCB and linear Thompson sampling."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
@@ -18,7 +19,7 @@ from twodoors.policies.thompson import LEAST_SPREAD
 from twodoors.stats.arrays import BoolArray, FloatArray, ratio
 
 # A fit is kept until decisions or rewards have grown by this share, or by this many decisions.
-_STALE, _STALE_DECISIONS = 0.02, 4096
+_STALE, _STALE_DECISIONS = 0.05, 4096
 
 
 class Linear(BasePolicy):
@@ -34,17 +35,17 @@ class Linear(BasePolicy):
     floor: Floor = 0.01
 
     @abstractmethod
-    def _rate(self, means: FloatArray, errors: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """Scores from each context's expected rewards and their standard errors."""
+    def _score_rows(self, evidence: Evidence, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Scores for each of these contexts, on the first axis."""
 
     def score(self, evidence: Evidence, rng: np.random.Generator, effort: float = 1) -> FloatArray:
         """Scores for a made-up sample of visitors."""
-        return self._rate(*_fit(evidence).predict(_model(evidence).made_up_rows(rng)), rng)
+        return self._score_rows(evidence, _model(evidence).made_up_rows(rng), rng)
 
     def score_each(
         self, evidence: Evidence, contexts: Sequence[Context], rng: np.random.Generator
     ) -> FloatArray:
-        return self._rate(*_fit(evidence).predict(_model(evidence).columns.rows(contexts)), rng)
+        return self._score_rows(evidence, _model(evidence).columns.rows(contexts), rng)
 
     def check_arms(self, keys: Sequence[str]) -> None:
         needed = 1 + sum(
@@ -87,10 +88,14 @@ class LinUcb(Linear):
     """Serve each visitor the arm whose reward, for that context, could plausibly be highest."""
 
     type: Literal["linucb"] = "linucb"
-    alpha: float = Field(default=1.5, ge=0, le=100, description="How many standard errors of doubt count.")
+    alpha: float = Field(default=0.9, ge=0, le=100, description="Scales the doubt. Higher explores more.")
 
-    def _rate(self, means: FloatArray, errors: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return means + self.alpha * errors
+    def _score_rows(self, evidence: Evidence, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
+        fit = _fit(evidence)
+        means, errors = fit.predict(rows)
+        # With a constant factor, an arm that began unluckily would never be tried again.
+        patience = math.sqrt(math.log(math.e + evidence.decisions / fit.weights.size))
+        return means + self.alpha * patience * errors
 
     def spread(
         self, scores: FloatArray, eligible: BoolArray, decisions: int, beaten: BoolArray | None
@@ -103,11 +108,12 @@ class LinearThompson(Linear):
 
     type: Literal["linear_thompson"] = "linear_thompson"
     alpha: float = Field(
-        default=0.7, gt=0, le=100, description="Scales the doubt. 1 samples the plain posterior."
+        default=0.6, gt=0, le=100, description="Scales the doubt. 1 samples the plain posterior."
     )
 
-    def _rate(self, means: FloatArray, errors: FloatArray, rng: np.random.Generator) -> FloatArray:
+    def _score_rows(self, evidence: Evidence, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Samples of every arm's mean, on the axis before the arms."""
+        means, errors = _fit(evidence).predict(rows)
         arms = means.shape[1]
         luck = self.alpha * rng.standard_normal((max(min(320 // arms, 32), 4), arms))
         return means[:, None] + errors[:, None] * luck

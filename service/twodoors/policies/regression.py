@@ -13,13 +13,14 @@ from twodoors.stats.arrays import FloatArray, IntArray
 
 # The variances that arms' own weights may have, as shares of the reward's variance.
 _LEVELS = 10 ** np.arange(-7, 0.1, 0.5)
-_FIRST_LEVEL = 0.003
+_FIRST_LEVEL = 0.01
 # Beforehand, the chance that features as a whole do not matter, and that one differs from the rest.
 _IRRELEVANT, _EXCEPTIONAL = 0.5, 0.1
-_SHARED_LEVEL = 0.01
+# A shared weight is held to this variance unless it is `_PLAIN` standard errors from 0. Arms are served where
+# they suit, which makes their own effects look shared.
+_SHARED_LEVEL, _PLAIN = 0.001, 4
 _LEAST_NOISE = 0.001
 _ROUNDS = 2
-_POWER = 0.5
 # Above this many multiplications OpenBLAS wakes its threads, which costs a server more than they save.
 _ONE_THREAD = 250_000
 
@@ -64,15 +65,23 @@ def fit(
     units[1 : 1 + numeric] = 1 / (0.05 + np.einsum("acc->c", grams)[1 : 1 + numeric] / n)
 
     levels, noise = np.full(len(centre), _FIRST_LEVEL), 1.0
+    shared_levels = np.full(len(centre), _SHARED_LEVEL)
     for rounds_left in range(_ROUNDS, -1, -1):
         prior = np.sqrt(levels * units)
         inverses = np.linalg.inv(grams * (np.outer(prior, prior) / noise) + np.eye(len(prior)))
         alone = np.einsum("acd,ad->ac", inverses, moments * (prior / noise))
-        precision = np.diag(len(grams) + levels / (levels + _SHARED_LEVEL)) - inverses.sum(0)
-        shared = np.linalg.solve(precision, alone.sum(0))
+        shared_inverse = np.linalg.inv(
+            np.diag(len(grams) + levels / (levels + shared_levels)) - inverses.sum(0)
+        )
+        shared = np.einsum("cd,d->c", shared_inverse, alone.sum(0))
         whitened = alone + np.einsum("acd,d->ac", inverses, shared)
         weights = whitened * prior
         if rounds_left:
+            doubt = shared_inverse.diagonal() * levels
+            # The shared weight as the data alone have it, and its variance.
+            alone_variance = 1 / np.maximum(1 / doubt - 1 / (levels + shared_levels), 1e-9)
+            estimate = shared * np.sqrt(levels) / doubt * alone_variance
+            shared_levels = np.clip(estimate**2 - _PLAIN**2 * alone_variance, _SHARED_LEVEL, 1)
             left = np.einsum("acc->ac", inverses)
             levels = _levels((1 / left - 1) / levels, (whitened - shared) / left / np.sqrt(levels), features)
             levels[0] = max(levels[0], min((least * mean) ** 2 / variance, 1))
@@ -93,10 +102,10 @@ def _levels(precisions: FloatArray, pulls: FloatArray, features: IntArray) -> Fl
     levels = _LEVELS[:, None, None]
     kept = 1 / (1 + levels * np.maximum(precisions, 0))
     # Whatever all arms have in common belongs to the shared weight, which is integrated out.
-    total = np.einsum("lac,ac->lc", kept, precisions) + 1 / (_LEVELS[:, None] + _SHARED_LEVEL)
+    total = np.einsum("lac,ac->lc", kept, precisions) + 1
     common = np.einsum("lac,ac->lc", kept, pulls) ** 2 / total
     own = _LEVELS[:, None] * np.einsum("lac,ac->lc", kept, pulls**2) + np.log(kept).sum(1)
-    by_column = (own + common - np.log(total * (_LEVELS[:, None] + _SHARED_LEVEL))) / 2
+    by_column = (own + common - np.log(total)) / 2
     by_feature = np.zeros((features.max() + 1, len(_LEVELS)))
     np.add.at(by_feature, features, by_column.T)
     likelihood = _normalised(by_feature)
@@ -107,7 +116,7 @@ def _levels(precisions: FloatArray, pulls: FloatArray, features: IntArray) -> Fl
     usual[0] += np.log(len(_LEVELS) * _IRRELEVANT / (1 - _IRRELEVANT))
     usual_share = _normalised(usual) * as_the_rest / either
     likelihood[1:] = usual_share + (1 - usual_share.sum(1, keepdims=True)) * likelihood[1:]
-    return np.asarray((likelihood @ _LEVELS**_POWER)[features] ** (1 / _POWER))
+    return np.asarray((likelihood @ _LEVELS)[features])
 
 
 def _normalised(logs: FloatArray) -> FloatArray:

@@ -59,10 +59,13 @@ class Scales:
     def _check(self, at: int, sample: FloatArray) -> bool:
         """Set the scale if the sample is far from it. That costs what was learned of the feature."""
         centre = 0.0 if self._zeros[at] > self._others[at] else float(np.sort(sample)[len(sample) // 2])
-        distances = np.sort(np.abs(sample - centre))
-        spread = max(distances[2 * len(sample) // 3] or abs(centre), 1e-100)
-        reach = abs(centre - self._centre[at]) + spread
-        if self._spread[at] / _TOO_WIDE <= reach <= self._spread[at] * _STRAIGHT:
+        distances = np.sort(np.abs(sample[sample != centre] - centre))
+        shift, before = abs(centre - self._centre[at]), self._spread[at]
+        # One or two departures from a constant might both be absurd.
+        if len(distances) < 3 and shift <= before < np.inf:
+            return False
+        spread = max(distances[3 * len(distances) // 5] if len(distances) >= 3 else abs(centre), 1e-100)
+        if shift + spread <= before * _STRAIGHT and before <= spread * _TOO_WIDE:
             return False
         self._centre[at], self._spread[at] = centre, spread
         return True

@@ -1,4 +1,4 @@
-"""Runs in which each visitor has chances of their own: contexts and slates. Each run is a service's agent."""
+"""Runs with contexts or slates, where each visitor has chances of their own. Each run is an agent."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
