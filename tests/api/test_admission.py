@@ -38,10 +38,7 @@ def test_a_beacon_from_another_origin_counts_for_nothing(url):
 
 @pytest.mark.parametrize(("proxies", "second_visitor"), [("127.0.0.0/8", 200), ("", 429)])
 def test_batch_items_count_against_the_address_that_a_trusted_proxy_reports(url, proxies, second_visitor):
-    service = Service(url, keyless_rate=0.01, trusted_proxies=proxies)
-    # As in `twodoors serve`. Left to itself, uvicorn believes any proxy on loopback.
-    service._server.config.proxy_headers = False
-    with service:
+    with Service(url, keyless_rate=0.01, trusted_proxies=proxies) as service:
         batch = {"requests": [{"experiment": service.create()}] * 60}
 
         def send(forwarded):

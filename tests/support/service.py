@@ -68,7 +68,15 @@ class Service(Api):
 
         app = create_app(Settings(database_url=database_url, **settings), build_engine)
         self._server = uvicorn.Server(
-            uvicorn.Config(app, port=port, lifespan="on", ws="none", log_config=None, timeout_keep_alive=600)
+            uvicorn.Config(
+                app,
+                port=port,
+                lifespan="on",
+                ws="none",
+                log_config=None,
+                proxy_headers=False,
+                timeout_keep_alive=600,
+            )
         )
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
@@ -135,7 +143,11 @@ class ServerProcess(Api):
         self._output = tempfile.TemporaryFile("a+")  # noqa: SIM115
 
     def __enter__(self) -> "ServerProcess":
-        self.start()
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -60,7 +60,7 @@ def plan(client: Client, specs: Sequence[Spec], new_runs: Collection[str]) -> li
     if obstacles:
         raise ConflictError("cannot_apply", f"{' '.join(obstacles)} Nothing was changed.")
     # The service may yet refuse these, if a first decision arrives or is deferred, so they go first.
-    steps.sort(key=lambda step: not (step.action == "update" and _needs_empty_run(step.changes)))
+    steps.sort(key=lambda step: not (step.action == "update" and edits.needing_new_run(step.changes)))
     return steps + [Step(key, "ignore", experiment) for key, experiment in existing.items()]
 
 
@@ -97,7 +97,7 @@ def _obstacle(
         return f"The control is {json.dumps(_control(new))}, and the file puts another arm first."
     if any(arm.retired and arm.key == current["winner"] for arm in new.arms):
         return f"The file retires the winner, {json.dumps(current['winner'])}."
-    if (fixed := _needs_empty_run(changes)) and (may_reset or _has_decisions(client, wanted.key)):
+    if (fixed := edits.needing_new_run(changes)) and (may_reset or _has_decisions(client, wanted.key)):
         return f"This run has decisions, so changing {' and '.join(fixed)} would mix unlike numbers."
     return None
 
@@ -131,17 +131,6 @@ def _control(spec: Spec) -> str:
 def _new_control(old: Spec, new: Spec) -> dict[str, dict[str, Any]]:
     before, after = _control(old), _control(new)
     return {} if before == after else {"control": {"from": before, "to": after}}
-
-
-def _needs_empty_run(changes: dict[str, dict[str, Any]]) -> list[str]:
-    """The names of the changes that a run with decisions cannot take."""
-    fixed = []
-    for name, change in changes.items():
-        try:
-            edits.require_same_run("", {name: change})
-        except ConflictError:
-            fixed.append(name)
-    return fixed
 
 
 def _has_decisions(client: Client, key: str) -> bool:

@@ -1,12 +1,12 @@
 """The `twodoors` entry point."""
 
-import importlib
-import pkgutil
+import io
+import os
 import sys
 
 import typer
 
-from twodoors.cli import commands
+from twodoors.cli.commands import db, demo, evaluate, experiments, export, keys, serve, simulate, stats
 from twodoors.errors import TwodoorsError
 
 app = typer.Typer(
@@ -16,11 +16,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for module in (serve, demo, stats, export, simulate, evaluate, experiments, keys, db):
+    app.add_typer(module.app)
 
 
 def main() -> None:
+    # The matrices here are small, and numpy's threads would only spin on the cores that serve.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' text may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except TwodoorsError as error:

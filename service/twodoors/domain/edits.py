@@ -60,9 +60,13 @@ def differences(old: Spec, new: Spec) -> dict[str, dict[str, Any]]:
     }
 
 
+def needing_new_run(changes: dict[str, dict[str, Any]]) -> list[str]:
+    """The names of the changes that a run with decisions cannot take."""
+    return [name for name in _FIXED_FOR_A_RUN if name in changes]
+
+
 def require_same_run(key: str, changes: dict[str, dict[str, Any]]) -> None:
-    """Refuse changes that a run with decisions cannot take."""
-    if fixed := [name for name in _FIXED_FOR_A_RUN if name in changes]:
+    if fixed := needing_new_run(changes):
         raise ConflictError(
             "needs_new_run",
             f"This run has decisions, so changing {' and '.join(fixed)} would mix numbers that mean "

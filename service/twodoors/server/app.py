@@ -2,9 +2,7 @@
 
 import asyncio
 import gc
-import importlib
 import logging
-import pkgutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,12 +12,13 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from twodoors.api import ofrep, public, routes
+from twodoors.api import ofrep, public
 from twodoors.api.gateway import Gateway
 from twodoors.api.meters import Meters
 from twodoors.api.metrics import Metrics
 from twodoors.api.problems import answer_with_problems
 from twodoors.api.reference import add_reference
+from twodoors.api.routes import erasure, experiments, health, keys, script, stats, units
 from twodoors.dashboard.mount import add_dashboard
 from twodoors.engine.engine import Engine
 from twodoors.settings import Settings
@@ -64,8 +63,8 @@ def routed_app(lifespan: Any = None) -> FastAPI:
     """Every route but those that the gateway serves itself."""
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
     answer_with_problems(app)
-    for module in pkgutil.iter_modules(routes.__path__):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+    for routes in (experiments, stats, units, erasure, keys, health, script):
+        app.include_router(routes.router)
     add_dashboard(app)
     add_reference(app, ENDPOINTS)
     return app
