@@ -18,7 +18,8 @@ WIDTHS = (HOUR, QUARTER_HOUR, MINUTE, SECOND)
 """Every time zone is a whole number of quarter hours from UTC."""
 KEPT_FOR = {SECOND: 10 * MINUTE, MINUTE: DAY}
 """How far back from the cursor the fine buckets reach. The others stay for good."""
-_PAGE_DECISIONS, _PAGE_REWARDS = 20_000, 2000
+# With many arms nearly every decision has a bucket of its own, and one commit must write them all.
+_PAGE_CELLS, _FEWEST_DECISIONS, _PAGE_DECISIONS, _PAGE_REWARDS = 60_000, 2000, 20_000, 2000
 
 
 class Additions(NamedTuple):
@@ -39,8 +40,9 @@ class Additions(NamedTuple):
 
 async def bucket_page(connection: Connection, run: Run, cursor: Cursor, until: int) -> Additions:
     """What the next page of the ledger adds. A reward goes to the bucket of its decision."""
-    span = Span(run.id, cursor.position, until)
-    span = await pages.shortened(connection, span, _PAGE_DECISIONS, rewards=_PAGE_REWARDS)
+    span, size = Span(run.id, cursor.position, until), len(run.arm_keys)
+    most = min(max(_PAGE_CELLS // size, _FEWEST_DECISIONS), _PAGE_DECISIONS)
+    span = await pages.shortened(connection, span, most, rewards=_PAGE_REWARDS)
     times, arms = await pages.counted(connection, span, {"counted_at": int, "arm": int})
     credited_times, credited_arms, firsts, changes = await pages.arrivals(connection, run, span)
     time, arm = np.array(times + credited_times, np.int64), np.array(arms + credited_arms, np.int64)
@@ -49,7 +51,6 @@ async def bucket_page(connection: Connection, run: Run, cursor: Cursor, until: i
     amounts[1, : len(times)] = run.spec.reward.missing == "zero"
     amounts[1:, len(times) :] = firsts, changes
     rows: list[Row] = []
-    size = len(run.arm_keys)
     for width in WIDTHS:
         kept = time >= _oldest(width, until)
         cells, cell = np.unique(time[kept] // width * size + arm[kept], return_inverse=True)

@@ -57,7 +57,8 @@ class _Csv(Encoder):
         return f"{','.join(Columns._fields)}\r\n".encode()
 
     def page(self, columns: Columns) -> bytes:
-        cells = _spelled(columns) | {"unit_id": _inert(columns.unit_id), "arm": _inert(columns.arm)}
+        cells = _spelled(columns)
+        cells["unit_id"], cells["arm"] = _inert(columns.unit_id), _inert(columns.arm)
         for name in ("context", "probabilities", "goals"):
             cells[name] = [text.replace(";", r"\u003b") for text in cells[name]]
         # The csv module would look at each character, which takes as long as the rest of the export.
