@@ -71,6 +71,7 @@ def storm(site: Site, faults: Mapping[str, int], operations: int) -> Outcome:
                 load.batch_size = _LARGE_BATCH if due > 10 * _SMALL_BATCH else _SMALL_BATCH
                 load.wait_for("operations", max(due, 5 * _SMALL_BATCH))
                 if name:
+                    print(f"  after {load.seen['operations']:>9,} operations: {name}", flush=True)
                     FAULTS[name](site, load)
         load.audit(site.database_url)
     return Outcome(Counter(order), load.seen, load.violations)
