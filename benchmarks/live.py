@@ -43,6 +43,11 @@ async def live_regrets(address: Address, plans: list[Plan]) -> np.ndarray:
         async with turns:
             result = await replay(address, plan, await create(address, plan))
         result.require_agreement()
+        if hurried := result.traffic.outbox.hurried:
+            print(
+                f"Behind pace: {hurried} of {result.traffic.books.rewards} rewards went early",
+                file=sys.stderr,
+            )
         return result.traffic.books.regret
 
     return np.array(await asyncio.gather(*map(regret, plans)))

@@ -8,7 +8,7 @@ import pytest
 from tests.simulator.live.relay import relay
 from tests.support.api import ADMIN_KEY
 from twodoors.errors import UnavailableError
-from twodoors.policies import EpsilonGreedy, Fixed
+from twodoors.policies import EpsilonGreedy, Fixed, Ucb
 from twodoors.simulator.comparison import compare
 from twodoors.simulator.live.connections import Address
 from twodoors.simulator.live.outbox import Earned, Outbox
@@ -196,6 +196,15 @@ def test_a_greedy_learner_hears_from_its_first_visitors_one_by_one(sqlite_servic
     with relay(sqlite_service, choose=noting("choose"), reward=noting("reward")) as url:
         play(url, Plan(PAYING, EpsilonGreedy(epsilon=0), concurrency=64))
     assert calls == ["choose", "reward"] * 12
+
+
+def test_ucb_gets_no_larger_batches_than_in_process(sqlite_service):
+    def requests(policy):
+        return len(
+            play(sqlite_service.url, Plan(PAYING, policy, batch=6, first_together=6)).traffic.meter.choose
+        )
+
+    assert (requests(Fixed()), requests(Ucb())) == (2, 12)
 
 
 def test_regret_over_http_is_the_regret_in_process(sqlite_service):

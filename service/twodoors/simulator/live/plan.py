@@ -6,9 +6,10 @@ from typing import Any
 
 from twodoors.domain.experiments import MAX_WINDOW_SECONDS
 from twodoors.errors import InvalidError
-from twodoors.policies import Thompson
+from twodoors.policies import Thompson, Ucb
 from twodoors.policies.base import BasePolicy
 from twodoors.simulator.daily_baseline import DailyBaseline
+from twodoors.simulator.runner import step_sizes
 from twodoors.simulator.scenario import DAY, HOUR, Scenario
 
 # Visitors a second that one core of httpx keeps up with comfortably: for each one in a batch, and at most.
@@ -52,6 +53,11 @@ class Plan:
     @property
     def batch_size(self) -> int:
         return self.batch or (1 if self.scenario.visitors <= _MOST_SENT_SINGLY else _BATCH)
+
+    def most_together(self) -> int:
+        """UCB gives visitors who come together one arm, so it gets no more of them than in process."""
+        visitors = self.scenario.visitors
+        return max(step_sizes(visitors)) if isinstance(self.policy, Ucb) else visitors
 
     @property
     def nominal_rate(self) -> float:

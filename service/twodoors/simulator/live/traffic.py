@@ -33,6 +33,7 @@ class Traffic:
         self.books, self.meter = Books(), Meter()
         self.world = World(plan.scenario, 1, np.random.default_rng(plan.seed).spawn(1)[0])
         self._unit_prefix = unit_prefix
+        self._most_together = plan.most_together()
         self._places = {arm: place for place, arm in enumerate(plan.scenario.keys)}
         self._chance = random.Random(plan.seed)
         self.outbox = Outbox()
@@ -76,6 +77,7 @@ class Traffic:
     def _room(self) -> int:
         """How many visitors may set off now, as one request."""
         allowed = max(self._done // _DONE_FOR_EACH_IN_FLIGHT, self.plan.first_together)
+        allowed = min(allowed, self._most_together)
         size = min(self.plan.batch_size, allowed)
         if self.pace:
             size = min(size, max(int(self.pace * _BURST_SECONDS), 1))
