@@ -27,7 +27,7 @@ def report(scenario: Scenario, text: str, runs: int) -> None:
 
 def irrelevant(runs: int) -> None:
     """The arms of `three`, with four features that do not matter."""
-    report(BUILT_IN["three"], "thompson", 400)
+    report(BUILT_IN["three"], "thompson", 10 * runs)
     for text in CONTEXTUAL:
         report(BUILT_IN["no-segments"], text, runs)
 

@@ -1,5 +1,6 @@
-"""CPU time that a policy adds to one batch of the service: python benchmarks/policy_cost.py"""
+"""CPU time that a policy adds to one batch of the service: python benchmarks/policy_cost.py [POLICY ...]"""
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -87,13 +88,13 @@ def costs(policy: Policy, arms: int, delay: float) -> list[float]:
     ]
 
 
-def main() -> None:
+def main(only: list[str]) -> None:
     print("µs a batch          arms  rewards  choose 1  choose 64  slate of 10  reward 1  both in turn")
     for arms, delay in ((10, 3600), (1000, 3600), (10, 0), (1000, 0)):
-        for policy in policies(arms):
+        for policy in (policy for policy in policies(arms) if not only or policy.type in only):
             figures = "{:9.0f} {:10.0f} {:12.0f} {:9.0f} {:13.0f}".format(*costs(policy, arms, delay))
             print(f"{policy.type:18} {arms:5} {'late' if delay else 'prompt':>8} {figures}")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

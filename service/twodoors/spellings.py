@@ -40,7 +40,8 @@ def numbers(text: str) -> dict[str, float]:
     readings = {}
     for mark, pattern in _NUMBERS.items():
         match = pattern.fullmatch(text)
-        if match and (match[2] or match[3]):
+        # Scientific notation has no thousands, so 2.539E+03 is never 2,539,000.
+        if match and (match[2] or match[3]) and not (match[4] and re.search("[.,]", match[2])):
             whole, power = re.sub(r"\D", "", match[2]), int(match[4] or 0) - 2 * len(match[5])
             readings[mark] = float(f"{match[1]}{whole}.{match[3] or 0}e{power}")
     return {"": readings["."]} if len(readings) == 2 and readings["."] == readings[","] else readings

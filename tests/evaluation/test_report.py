@@ -203,3 +203,8 @@ def test_a_contextual_target_is_found_to_beat_every_single_arm(kind):
     found = answer(log, json.dumps({"type": kind, "features": {"device": "categorical"}}))
     assert covers(found.doubly_robust, 0.78)
     assert found.doubly_robust.lower > 0.6
+
+
+@pytest.mark.parametrize("text", ["2.539E+03", "2,539E+03"])
+def test_scientific_notation_has_one_reading(text):
+    assert exported([{"arm": "a", "reward": text, "probability": 1}]).rewards.tolist() == [2539]

@@ -47,6 +47,7 @@ class Agent:
         self.policy = policy
         self.needs_vectors = policy.needs_vectors
         self.needs_contexts = policy.needs_contexts
+        self._linear = policy if isinstance(policy, Linear) else None
         self._learns = policy.learns()
         self._evidence = policy.new_evidence(feedback, arms)
         self._author = zlib.crc32(policy.signature().encode()).to_bytes(4, "little")
@@ -70,7 +71,7 @@ class Agent:
         self._advance(now)
         scores = self.policy.score(self._evidence, rng, _STATS_EFFORT)
         chances = self.policy.spread(scores, eligible, self._evidence.decisions, beaten)
-        return chances.mean(0) if self.needs_contexts else chances
+        return chances.mean(0) if self._linear else chances
 
     def draw(
         self,
@@ -86,9 +87,8 @@ class Agent:
         """Draw `count` distinct arms for each of `size` requests. Nothing is learned."""
         self._advance(now)
         decisions, vector = self._evidence.decisions, np.zeros((size, count), np.intp)
-        if self.needs_contexts:
-            assert isinstance(self.policy, Linear)
-            scores = self.policy.score_each(self._evidence, contexts or [{}] * size, rng)
+        if self._linear:
+            scores = self._linear.score_each(self._evidence, contexts or [{}] * size, rng)
             first = self.policy.spread(scores, eligible, decisions, beaten)
             arms, vector[:, 0] = sample(first, 1, rng), np.arange(size)
         else:
