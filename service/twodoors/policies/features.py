@@ -106,7 +106,7 @@ class Columns:
         """Restore a dump, and name the columns of it that are kept. More arms leave room for fewer."""
         scales = self._scales.table
         values = np.frombuffer(data, "<f8")
-        scales.flat = values[: scales.size]
+        scales[:] = values[: scales.size].reshape(scales.shape)
         table = values[scales.size :].reshape(-1, 3)
         kept = list(range(self.first_category))
         self._known = [{} for _ in self._categorical]

@@ -55,7 +55,7 @@ class Model:
         return rows
 
     def dump(self, arm: int) -> bytes:
-        return self.sums[arm].take(_triangle(len(self.columns))).tobytes()
+        return self.sums[arm, :, :].take(_triangle(len(self.columns))).tobytes()
 
     def load(self, columns: bytes, arms: Iterable[tuple[int, bytes]]) -> None:
         """Overwrite the columns and these arms, which may have been stored when there were fewer columns."""
@@ -71,7 +71,7 @@ class Model:
             sums = np.zeros((width, width + 1))
             sums.put(triangle[: len(stored)], stored)
             np.copyto(sums[:, 1:], sums[:, 1:].T, where=above)
-            self.sums[arm] = sums if len(kept) == width else sums[np.ix_(kept, [0, *kept + 1])]
+            self.sums[arm] = sums if len(kept) == width else sums[kept][:, np.append(0, kept + 1)]
 
     def _widen(self) -> None:
         if more := len(self.columns) - self.sums.shape[1]:
