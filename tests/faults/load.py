@@ -73,7 +73,9 @@ class Load(Api):
         for key in _EXPERIMENTS:
             self._audit(key)
         command = [sys.executable, "-m", "twodoors", "db", "verify"]
-        done = subprocess.run(command, env=environment(database_url=database_url), capture_output=True)
+        done = subprocess.run(
+            command, env=environment(database_url=database_url), capture_output=True, text=True
+        )
         if done.returncode:
             self.violations["db verify found a difference"].append(done.stdout + done.stderr)
         self.close()
