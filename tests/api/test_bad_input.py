@@ -13,7 +13,8 @@ BAD_REWARDS = [
     b'"1"',
     b"null",
     b"1.1e12",
-    b"1" + b"0" * 400,
+    b"9" * 400,
+    b"9" * 5000,
 ]
 BAD_IDS = [
     *(b'""', b'"undefined"', b'"null"', rb'"a\u0000b"', rb'"\ud800"', b'"\xff\xfe"'),
@@ -35,6 +36,7 @@ TRAPS = [
     *(("reward", b'"unit_id": "u", "event_id": ' + value) for value in BAD_IDS),
     *(("choose", b'"unit_id": ' + value) for value in BAD_IDS),
     *(("choose", b'"context": ' + value) for value in BAD_CONTEXTS),
+    ("choose", b'"context": ' + json.dumps(dict.fromkeys(range(20), "x" * 2000)).encode()),
     ("choose", b'"unitid": "u"'),
     ("choose", rb'"\ud800": 1'),
     ("choose", b'"count": 2'),
@@ -63,7 +65,7 @@ def test_a_bad_field_is_refused_changes_nothing_and_spares_its_batch(service, ro
     [
         (b"{", 400),
         (b"\xff\xfe", 400),
-        (b"9" * 5000, 400),
+        (b"9" * 5000, 422),
         (b"[]", 422),
         (b"[" * 100_000, 422),
         (b" " * 2**20 + b"{}", 413),
@@ -113,8 +115,10 @@ def test_batches_are_limited_and_more_so_without_a_key(sqlite_service):
     asks = [{"experiment": sqlite_service.create(sticky=False)}]
     for client, limit in ((sqlite_service.public, 100), (sqlite_service.admin, 1000)):
         assert len(ok(client.post("/choose/batch", json={"requests": asks * limit}))["results"]) == limit
-        for requests in (asks * (limit + 1), [asks[0] | {"count": 2}] * limit):
-            refused(client.post("/choose/batch", json={"requests": requests}), 422, "batch_too_large")
+        refused(client.post("/choose/batch", json={"requests": asks * (limit + 1)}), 422, "batch_too_large")
+        slates = [asks[0] | {"count": 2}] * 2 + asks * (limit - 3)
+        results = ok(client.post("/choose/batch", json={"requests": slates}))["results"]
+        assert [result.get("code") for result in results[:3]] == [None, "batch_too_large", None]
 
 
 def test_wrong_paths_methods_and_query_parameters_are_problems_too(sqlite_service):

@@ -159,3 +159,10 @@ def test_looking_a_unit_up_does_not_enrol_it(service):
 
 def test_an_unknown_experiment_is_named(service):
     assert '"chekout"' in refused(service.public.post("/choose", json={"experiment": "chekout"}), 404)
+
+
+def test_the_winner_is_served_even_when_only_retired_arms_are_eligible(service):
+    key = service.create(arms=["a", {"key": "b", "retired": True}])
+    refused(service.public.post("/choose", json={"experiment": key, "eligible": ["b"]}), 422, "no_usable_arm")
+    service.act(key, "conclude", winner="a")
+    assert uncounted(service.choose(key, eligible=["b"])) == ("concluded", "a")

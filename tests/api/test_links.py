@@ -45,3 +45,24 @@ def test_signing_in_does_not_pull_a_guest_out_of_the_holdout(service):
     for unit in held_out:
         service.link(f"visitor-{unit}", f"customer-{unit}")
     assert {service.choose(key, f"customer-{unit}")["reason"] for unit in held_out} == {"holdout"}
+
+
+def test_linking_a_further_device_never_moves_the_account(service):
+    key = service.create()
+    service.choose(key, "old-laptop", eligible=["a"])
+    kept = service.choose(key, "new-phone", eligible=["b"])
+    service.link("new-phone", "owner")
+    assert service.link("old-laptop", "owner") == [{"experiment": key, "from_arm": "a", "to_arm": "b"}]
+    assert service.choose(key, "owner")["decision_id"] == kept["decision_id"]
+
+
+def test_a_person_who_has_been_counted_is_not_counted_again_by_an_old_prefetch(service):
+    key = service.create()
+    service.choose(key, "counted", eligible=["a"])
+    prefetch = service.choose(key, "fetched", eligible=["b"], defer=True)
+    service.link("counted", "fetched")
+    assert (
+        service.public.post("/expose", json={"decision_id": prefetch["decision_id"]}).json()["status"]
+        == "ignored"
+    )
+    assert (service.choose(key, "fetched")["arm"], service.totals(key)) == ("a", (1, 0))

@@ -42,7 +42,7 @@ def test_every_route_lets_in_only_the_roles_meant_for_it(sqlite_service):
                 method, re.sub(r"\{.*?\}", "0", path), headers={"X-API-Key": key} if key else {}
             )
             if role == "stranger":
-                assert response.status_code in (401, 429), name
+                assert response.status_code == 401, name
             elif tags == ["Dashboard"]:
                 # Pages take a session and never a key.
                 assert "sign-in" in path + response.headers.get("location", ""), name

@@ -171,3 +171,31 @@ def test_the_longest_ids_fit_in_every_index(service):
     unit, goal, event = ("".join(chr(rng.randrange(0x10000, 0x20000)) for _ in range(256)) for _ in "123")
     service.choose(service.create(reward={"secondary_goals": [goal]}), unit)
     assert service.reward(unit_id=unit, goal=goal, event_id=event) == "applied"
+
+
+@pytest.mark.parametrize(("amount", "credited"), [(0, "b"), (1, "a")])
+def test_a_delivery_without_a_key_binds_the_real_one_only_if_it_earned_something(service, amount, credited):
+    key = service.create(sticky=False)
+    event = {"experiment": key, "unit_id": "u", "event_id": "order-881"}
+    service.choose(key, "u", eligible=["a"])
+    ok(service.public.post("/reward", json=event | {"reward": amount}))
+    service.choose(key, "u", eligible=["b"])
+    assert ok(service.admin.post("/reward", json=event | {"reward": 60}))["results"][0]["arm"] == credited
+    assert service.totals(key) == (2, 60)
+
+
+def test_a_retry_is_known_after_its_goal_has_become_the_one_that_steers(service):
+    key = service.create(reward={"secondary_goals": ["cart"], "max": 10})
+    event = {"experiment": key, "unit_id": "u", "goal": "cart", "event_id": "e", "reward": 5}
+    service.choose(key, "u")
+    assert ok(service.public.post("/reward", json=event))["status"] == "applied"
+    service.act(key, "reset", reward={"goal": "cart", "secondary_goals": []})
+    service.choose(key, "u")
+    assert ok(service.public.post("/reward", json=event))["status"] == "duplicate"
+
+
+def test_a_batch_is_applied_in_order(service):
+    key = service.create()
+    by_id = {"decision_id": service.choose(key, "u")["decision_id"], "reward": 2}
+    results = service.batch("reward", [{"experiment": key, "unit_id": "u"}, by_id])
+    assert [result["status"] for result in results] == ["applied", 409]

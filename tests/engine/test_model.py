@@ -44,7 +44,7 @@ class Experiment(RuleBasedStateMachine):
         self.run, self.paused = 1, False
         self.arms, self.retired = ["a", "b"], set()
         self.decisions, self.by_recency, self.sent = [], [], []
-        self.person = {unit: {unit} for unit in "uvwx"}
+        self.person = {unit: [unit] for unit in "uvwx"}
         self.events = count()
 
     @initialize(
@@ -62,6 +62,7 @@ class Experiment(RuleBasedStateMachine):
         theirs = [each for each in self.decisions if each.run == self.run and each.unit in self.person[unit]]
         if not self.sticky:
             return next((each for each in reversed(self.by_recency) if each in theirs), None)
+        theirs.sort(key=lambda each: self.person[unit].index(each.unit))
         shown = [each for each in theirs if each.counted]
         return next(iter([each for each in shown if each.unit == unit] or shown or theirs), None)
 
@@ -94,7 +95,8 @@ class Experiment(RuleBasedStateMachine):
     @rule(pick=PICKS)
     def expose(self, pick):
         decision = self.decisions[pick % len(self.decisions)]
-        if decision.run == self.run and not self.paused and decision.arm not in self.retired:
+        in_service = decision.run == self.run and not self.paused and decision.arm not in self.retired
+        if in_service and not (self.sticky and self.held_by(decision.unit).counted):
             self.count(decision)
         assert (
             ok(self.service.public.post("/expose", json={"decision_id": decision.id}))["counted"]
@@ -134,7 +136,7 @@ class Experiment(RuleBasedStateMachine):
     @rule(one=UNITS, other=UNITS)
     def link(self, one, other):
         self.service.link(self.prefix + one, self.prefix + other)
-        joined = self.person[one] | self.person[other]
+        joined = list(dict.fromkeys(self.person[other] + self.person[one]))
         self.person |= dict.fromkeys(joined, joined)
 
     @rule(policy=POLICIES, add=st.booleans(), toggle_b=st.booleans())

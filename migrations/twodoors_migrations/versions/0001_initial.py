@@ -106,6 +106,7 @@ def upgrade() -> None:
         sa.Column("unit_id", sa.Text(), autoincrement=False),
         sa.Column("digest", sa.LargeBinary(), autoincrement=False),
         sa.Column("keyed", sa.Boolean(), autoincrement=False),
+        sa.Column("earned", sa.Boolean(), nullable=False),
         sa.Column("received_at", sa.BigInteger(), nullable=False),
         sa.Column("targets", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("experiment_id", "unit_id", "digest", "keyed"),
@@ -135,10 +136,11 @@ def upgrade() -> None:
         "links",
         sa.Column("unit_id", sa.Text(), autoincrement=False),
         sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("unit_id"),
         sqlite_with_rowid=False,
     )
-    op.create_index("links_by_person", "links", ["person"], unique=False)
+    op.create_index("links_by_person", "links", ["person", "position"], unique=False)
     op.create_table(
         "outcomes",
         sa.Column("run_id", sa.Integer(), autoincrement=False),

@@ -10,14 +10,12 @@ from twodoors.api.problems import TooSoonError
 from twodoors.api.public import MAX_KEYLESS_BATCH
 from twodoors.api.throttle import Throttle
 from twodoors.domain.callers import ApiKey, key_hash
-from twodoors.errors import ForbiddenError, UnauthorizedError
+from twodoors.errors import ForbiddenError
 from twodoors.settings import Settings
 
 Headers = Mapping[bytes, bytes]
 
 TRUSTED_ROLES = ("server", "admin")
-_WRONG_KEYS_A_SECOND = 1
-_WRONG_KEYS_AT_ONCE = 100
 _BURST_SECONDS = 10
 
 
@@ -40,19 +38,6 @@ class Admission:
         patterns = (re.escape(origin).replace(r"\*", r"[\w.-]+") for origin in origins)
         self._origins = re.compile("|".join(patterns).encode()) if origins else None
         self._keyless = Throttle(rate, max(rate * _BURST_SECONDS, MAX_KEYLESS_BATCH)) if rate else None
-        self._wrong_keys = Throttle(_WRONG_KEYS_A_SECOND, _WRONG_KEYS_AT_ONCE)
-
-    async def identify(self, scope: Scope, digest: str) -> ApiKey:
-        """Only a wrong key is ever throttled, so a stranger at the same address locks nobody out."""
-        try:
-            key: ApiKey = await scope["state"]["engine"].keys.by_hash(digest)
-        except UnauthorizedError:
-            if wait := self._wrong_keys.take(scope):
-                raise TooSoonError(
-                    "too_many_wrong_keys", "This key is not valid, and this address has sent many such.", wait
-                ) from None
-            raise
-        return key
 
     def check_origin(self, headers: Headers) -> None:
         """A refusal, and not just a missing CORS header, since a beacon does not wait to be allowed."""

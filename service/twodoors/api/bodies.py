@@ -11,7 +11,8 @@ MAX_BODY_BYTES = 1024 * 1024
 MAX_NESTING = 32
 # More than fit in a payload.
 _MAX_FIELDS = 5000
-_decode = json.JSONDecoder().decode
+# Python refuses to read a very long integer, which would fail the whole body. As a float it fails its field.
+_decode = json.JSONDecoder(parse_int=lambda text: int(text) if len(text) < 4000 else float(text)).decode
 
 
 async def read_body(receive: Receive) -> bytes:

@@ -21,7 +21,6 @@ from twodoors.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_USER_AGENT_BYTES = 512
 # No cookie ever counts on a public route, so any origin that is let in may read the answer.
 _PUBLIC = ((b"access-control-allow-origin", b"*"), (b"cache-control", b"no-store"))
 _JSON = (*_PUBLIC, (b"content-type", b"application/json"))
@@ -70,7 +69,7 @@ class Gateway:
                 trusted, document = await self._admit(scope, headers, receive)
             else:
                 trusted, document = False, decode(await read_body(receive))
-            caller = Caller(trusted, headers.get(b"user-agent", b"")[:_USER_AGENT_BYTES].decode("latin-1"))
+            caller = Caller(trusted, headers.get(b"user-agent", b"").decode("latin-1"))
             answer = await endpoint.handle(scope["state"]["engine"], document, caller, parameter)
             body = to_json(answer)
             meter.answered(answer, perf_counter() - started)
@@ -99,7 +98,7 @@ class Gateway:
         """Whether the caller is trusted, and what they sent."""
         admission, key = self._admission, None
         if digest := key_digest(headers):
-            key = scope["state"]["engine"].keys.cached(digest) or await admission.identify(scope, digest)
+            key = scope["state"]["engine"].keys.cached(digest) or await engine.keys.by_hash(digest)
         trusted = key is not None and key.role in TRUSTED_ROLES
         admission.check_origin(headers)
         if not trusted:
@@ -127,7 +126,7 @@ class Gateway:
         try:
             require_size(int(headers.get(b"content-length", 0)))
             digest = key_digest(headers)
-            scope["state"]["key"] = digest and await self._admission.identify(scope, digest)
+            scope["state"]["key"] = digest and await scope["state"]["engine"].keys.by_hash(digest)
         except TwodoorsError as error:
             return await problem_response(error)(scope, receive, metered)
         return await self._app(scope, receive, metered)

@@ -81,16 +81,22 @@ def _single(model: type[M], use_case: UseCase[M]) -> Handler:
 def _batch(model: type[M], use_case: UseCase[M]) -> Handler:
     async def handle(engine: Engine, document: object, caller: Caller, _: str) -> object:
         documents = _parse(_AnyRequests, document).requests
-        _require_batch_size(len(documents), caller)
+        room = (MAX_BATCH if caller.trusted else MAX_KEYLESS_BATCH) - len(documents)
+        if room < 0:
+            raise _batch_too_large()
         results: list[Any] = [None] * len(documents)
         valid: dict[int, M] = {}
         for position, each in enumerate(documents):
             try:
-                valid[position] = _parse(model, each)
+                request = _parse(model, each)
+                further_slots = (vars(request).get("count") or 1) - 1
+                if further_slots > room:
+                    raise _batch_too_large()
+                room -= further_slots
+                valid[position] = request
             except TwodoorsError as error:
                 results[position] = problem(error)
         requests = list(valid.values())
-        _require_batch_size(sum(vars(request).get("count") or 1 for request in requests), caller)
         for position, result in zip(valid, await use_case(engine.traffic, requests, caller), strict=True):
             results[position] = problem(result) if isinstance(result, TwodoorsError) else result
         return {"results": results}
@@ -98,13 +104,12 @@ def _batch(model: type[M], use_case: UseCase[M]) -> Handler:
     return handle
 
 
-def _require_batch_size(size: int, caller: Caller) -> None:
-    if size > (MAX_BATCH if caller.trusted else MAX_KEYLESS_BATCH):
-        raise InvalidError(
-            "batch_too_large",
-            f"A batch holds at most {MAX_BATCH} items with a key and {MAX_KEYLESS_BATCH} without, counting "
-            "each slot of a slate. Split it.",
-        )
+def _batch_too_large() -> InvalidError:
+    return InvalidError(
+        "batch_too_large",
+        f"A batch holds at most {MAX_BATCH} items with a key and {MAX_KEYLESS_BATCH} without, counting "
+        "each slot of a slate. Split it.",
+    )
 
 
 _CHOOSE = {"experiment": "checkout", "unit_id": "u-17"}

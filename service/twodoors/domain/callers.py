@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 Role = Literal["admin", "server", "analyst", "metrics"]
 
+_USER_AGENT_LENGTH = 512
 # Only programs that say that they crawl or fetch previews. HTTP libraries are how servers call, and headless
 # browsers are how teams test, so neither is here.
 _CRAWLER = re.compile(
-    r"(?<!cu)bot(?![a-z])|crawl|spider|slurp|archiver|scrapy|compatible;.*\+https?://|preview|facebookexternalhit"
+    r"(?<!cu)bot(?![a-z])|crawl|spider|slurp|archiver|scrapy|compatible;.{0,80}\+https?://|preview|facebookexternalhit"
     r"|meta-external|^whatsapp/|embedly|mediapartners-google|apis-google|feedfetcher|googleother"
     r"|google-(?:inspectiontool|read-aloud|site-verification)|lighthouse|pingdom|(?:chatgpt|claude|perplexity)-user"
 )
@@ -34,6 +35,10 @@ def key_hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-@lru_cache(maxsize=2048)
 def is_crawler(user_agent: str) -> bool:
+    return _declares_crawler(user_agent[:_USER_AGENT_LENGTH])
+
+
+@lru_cache(maxsize=2048)
+def _declares_crawler(user_agent: str) -> bool:
     return _CRAWLER.search(user_agent.lower()) is not None

@@ -85,7 +85,8 @@ def usable_arms(run: Run, request: ChooseRequest) -> tuple[int, ...]:
     if request.eligible is None:
         return run.in_service
     usable = tuple(sorted(arm for arm in set(map(run.arm, request.eligible)) if not spec.arms[arm].retired))
-    if not usable:
+    # A preview and a winner are served whatever is eligible.
+    if not usable and request.force is None and run.winner is None:
         raise InvalidError(
             "no_usable_arm", 'Every arm in "eligible" is retired. List one that is in service.'
         )

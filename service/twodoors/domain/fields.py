@@ -15,13 +15,14 @@ from pydantic import (
     GetPydanticSchema,
     ValidationError,
 )
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, core_schema, to_json
 
 from twodoors.errors import InvalidError
 
 MAX_TEXT = 256
 MAX_CONTEXT_FIELDS = 100
 MAX_CONTEXT_TEXT = 2048
+MAX_CONTEXT_BYTES = 32 * 1024
 MAX_PAYLOAD_BYTES = 16 * 1024
 MAX_REWARD = 1e12
 _MAX_FAULTS_SHOWN = 5
@@ -57,6 +58,13 @@ def _payload(value: Any) -> Any:
     return value
 
 
+def _small_context(context: object) -> object:
+    """Each slot of a slate stores its own copy."""
+    if len(to_json(context)) > MAX_CONTEXT_BYTES:
+        raise ValueError("must be at most 32 KiB of JSON; send only what you will analyse by")
+    return context
+
+
 def _with_one_error(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
     message = (
         f"must be a number within 1e100, a boolean, null, or up to {MAX_CONTEXT_TEXT} characters without NUL"
@@ -81,6 +89,7 @@ Scalar = Annotated[
 Context = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=MAX_TEXT, pattern=_NO_NUL)], Scalar],
     Field(max_length=MAX_CONTEXT_FIELDS, fail_fast=True),
+    AfterValidator(_small_context),
 ]
 
 M = TypeVar("M", bound=BaseModel)

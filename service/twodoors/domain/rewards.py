@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from twodoors.domain.experiments import RewardRules
 from twodoors.domain.fields import MAX_REWARD, Identifier, Model, Text
+from twodoors.domain.runs import PRIMARY
 from twodoors.errors import ConflictError, ForbiddenError
 
 RewardStatus = Literal["applied", "duplicate", "late", "ignored"]
@@ -75,16 +76,22 @@ class Ruling(NamedTuple):
     """The decision's outcome once the delivery is stored, or None if it is not to be stored."""
 
 
-SECONDARY_RULES = RewardRules()
-"""A secondary goal adds up its amounts, whatever the experiment's own reward is like."""
 _DUPLICATE = Ruling("duplicate", None)
 
 
 def rule(
-    rules: RewardRules, outcome: Outcome, delivery: Delivery, earlier: Delivery | None, has_event_id: bool
+    rules: RewardRules,
+    goal: str,
+    outcome: Outcome,
+    delivery: Delivery,
+    earlier: Delivery | None,
+    has_event_id: bool,
 ) -> Ruling:
-    """Judge a delivery. `earlier` is the last one stored for the same event, which at most one supersedes."""
-    if rules.type == "binary":
+    """Judge a delivery. `earlier` is the last one stored for the same event, which at most one supersedes.
+
+    A secondary goal adds up its amounts with no cap, whatever the experiment's own reward is like.
+    """
+    if goal == PRIMARY and rules.type == "binary":
         return _rule_binary(outcome, delivery, earlier)
     amount, keyed, late = delivery
     raw, keyless, _ = outcome
@@ -108,7 +115,8 @@ def rule(
         keyless += amount
         if keyless > limit * _ROUNDING:
             raise _needs_key(limit)
-    return Ruling(status, Outcome(raw, keyless, raw if rules.max is None else min(raw, rules.max)))
+    total = min(raw, rules.max) if rules.max and goal == PRIMARY else raw
+    return Ruling(status, Outcome(raw, keyless, total))
 
 
 def _rule_binary(outcome: Outcome, delivery: Delivery, earlier: Delivery | None) -> Ruling:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -11,8 +12,16 @@ from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
 from twodoors.engine.batch import Batch, as_served
 from twodoors.engine.states import RunState
-from twodoors.policies import Draws
+from twodoors.policies import Context, Draws, FloatArray
 from twodoors.store import decisions, vectors
+
+
+class _Counted(NamedTuple):
+    """What a run's agent learns, once all of the batch is drawn."""
+
+    decisions: list[Decision]
+    vectors: list[FloatArray]
+    contexts: list[Context]
 
 
 class Assignments:
@@ -21,6 +30,7 @@ class Assignments:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
         self._decisions: list[Decision] = []
+        self._counted: dict[int, _Counted] = {}
         self._vectors: list[tuple[int, int, bytes]] = []
 
     def draw(
@@ -41,18 +51,22 @@ class Assignments:
         )
         slates = self._record(state, requests, draws)
         shown = [i for i, request in enumerate(requests) if not request.defer]
-        if shown:
-            served = as_served([decision for i in shown for decision in slates[i]])
-            if agent.needs_vectors:
-                # One object for each distinct vector, which lets the agent handle it once.
-                rows = list(draws.vectors)
-                served.vectors = [rows[row] for row in draws.vector[shown].ravel().tolist()]
-            if contexts is not None:
-                served.contexts = [contexts[i] for i in shown for _ in range(count)]
-            agent.decided(state.clock / SECOND, served)
+        counted = self._counted.setdefault(run.id, _Counted([], [], []))
+        counted.decisions.extend(decision for i in shown for decision in slates[i])
+        if agent.needs_vectors:
+            # One object for each distinct vector, which lets the agent handle it once.
+            rows = list(draws.vectors)
+            counted.vectors.extend(rows[row] for row in draws.vector[shown].ravel().tolist())
+        if contexts is not None:
+            counted.contexts.extend(contexts[i] for i in shown for _ in range(count))
         return slates
 
     async def write(self) -> None:
+        for run_id, counted in self._counted.items():
+            if counted.decisions:
+                state, served = self._batch.states[run_id], as_served(counted.decisions)
+                served.vectors, served.contexts = counted.vectors or None, counted.contexts or None
+                state.agent.decided(state.clock / SECOND, served)
         await vectors.add(self._batch.connection, self._vectors)
         await decisions.add(self._batch.connection, self._decisions)
 

@@ -1,7 +1,7 @@
 """What the steps of one write transaction share."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -16,7 +16,7 @@ from twodoors.engine.catalog import Catalog
 from twodoors.engine.states import RunState
 from twodoors.errors import TwodoorsError
 from twodoors.policies import Served
-from twodoors.store import decisions, vectors
+from twodoors.store import vectors
 from twodoors.store.database import Connection
 
 Request = TypeVar("Request")
@@ -93,17 +93,3 @@ def as_served(counted: Sequence[Decision]) -> Served:
         [(decision.slot or 1) - 1 for decision in counted],
         [(decision.counted_at or 0) / SECOND for decision in counted],
     )
-
-
-async def held_decisions(
-    connection: Connection, people: People, units: Collection[tuple[Run, str]]
-) -> dict[tuple[int, str], Decision]:
-    """What `People.decision` needs to know about each (run, unit id)."""
-    keys: dict[bool, set[tuple[int, str]]] = {True: set(), False: set()}
-    for run, unit_id in units:
-        for linked_id in people.ids(unit_id):
-            keys[run.spec.sticky].add((run.id, linked_id))
-    held = await decisions.by_unit(connection, keys[True], sticky=True)
-    if keys[False]:
-        held |= await decisions.by_unit(connection, keys[False], sticky=False)
-    return held

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from twodoors.domain import choices
 from twodoors.domain.choices import Choice, ChooseRequest
 from twodoors.domain.decisions import Decision, traffic_position
+from twodoors.domain.people import Holdings
 from twodoors.domain.runs import Run
 from twodoors.engine.assigning import Assignments
-from twodoors.engine.batch import Batch, Item, held_decisions
+from twodoors.engine.batch import Batch, Item
 from twodoors.engine.exposing import Exposures
+from twodoors.engine.holdings import read_holdings
 from twodoors.errors import TwodoorsError
 
 Ask = Item[ChooseRequest, Choice]
@@ -21,7 +23,6 @@ class Choosing:
         self._batch = batch
         self._items = items
         self._open: list[Open] = []
-        self._held: dict[tuple[int, str], Decision] = {}
         self._exposures = Exposures(batch)
         self._assignments = Assignments(batch)
 
@@ -43,14 +44,14 @@ class Choosing:
         units = [
             (run, unit) for item, run, _ in self._open if run.spec.sticky and (unit := item.request.unit_id)
         ]
-        self._held = await held_decisions(batch.connection, batch.people, units)
+        holdings = await read_holdings(batch.connection, batch.people, units)
         waiting = self._open
         while waiting:
-            waiting = self._answer(waiting)
+            waiting = self._answer(waiting, holdings)
         await self._assignments.write()
         await self._exposures.write()
 
-    def _answer(self, asks: Sequence[Open]) -> list[Open]:
+    def _answer(self, asks: Sequence[Open], holdings: Holdings) -> list[Open]:
         """Answer these, but give back any whose person is being assigned by an earlier one of them."""
         people = self._batch.people
         alike: dict[tuple[Run, tuple[int, ...] | None, int], list[Ask]] = {}
@@ -59,10 +60,10 @@ class Choosing:
         for ask in asks:
             item, run, usable = ask
             request, spec = item.request, run.spec
-            person = request.unit_id and people.ids(request.unit_id)[0]
+            person = request.unit_id and people.first_id(request.unit_id)
             sticky = spec.sticky and request.unit_id
-            if sticky and (decision := people.decision(run, sticky, self._held)):
-                item.result = self._return_to(run, request, usable, decision)
+            if sticky and (decision := holdings.decision(run, sticky)):
+                item.result = self._return_to(ask, decision, holdings)
             elif spec.traffic < 1 and self._position(run, person) >= spec.traffic:
                 item.result = choices.unrecorded(run, request, "holdout", usable)
             elif sticky and (run.id, person) in assigning:
@@ -79,18 +80,19 @@ class Choosing:
             )
             for item, slate in zip(items, slates, strict=True):
                 item.result = choices.recorded(run, item.request, "assigned", slate)
-                if unit_id := item.request.unit_id:
-                    self._held[run.id, unit_id] = slate[0]
+                if repeats:
+                    holdings.hold(slate[0])
         return repeats
 
     def _position(self, run: Run, person: str | None) -> float:
         return traffic_position(run.spec.key, person) if person else self._batch.rng.random()
 
-    def _return_to(
-        self, run: Run, request: ChooseRequest, usable: tuple[int, ...], decision: Decision
-    ) -> Choice:
+    def _return_to(self, ask: Open, decision: Decision, holdings: Holdings) -> Choice:
+        item, run, usable = ask
+        request = item.request
         if run.spec.arms[decision.arm].retired or (request.eligible and decision.arm not in usable):
             return choices.unrecorded(run, request, "unavailable", usable)
         if decision.counted_at is None and not request.defer:
-            decision = self._held[run.id, decision.unit_id or ""] = self._exposures.count(decision)
+            decision = self._exposures.count(decision)
+            holdings.hold(decision)
         return choices.recorded(run, request, "sticky", (decision,))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from twodoors.domain.decisions import Decision
-from twodoors.domain.rewards import SECONDARY_RULES, Credit, Delivery, Outcome, Receipt, receipt, rule
+from twodoors.domain.rewards import Credit, Delivery, Outcome, Receipt, receipt, rule
 from twodoors.domain.runs import PRIMARY
 from twodoors.domain.time import SECOND
 from twodoors.engine.batch import Batch
@@ -24,8 +24,7 @@ _NO_DECISION = (
 class Crediting:
     def __init__(self, batch: Batch, items: Sequence[Reward]) -> None:
         self._batch = batch
-        self._items = items
-        self._targeting = Targeting(batch)
+        self._targeting = Targeting(batch, items)
         self._outcomes: dict[OutcomeKey, Outcome] = {}
         self._deliveries: dict[DeliveryKey, Delivery] = {}
         self._rows: list[Row] = []
@@ -33,7 +32,7 @@ class Crediting:
         self._lessons: dict[int, list[tuple[Decision, float | None, float]]] = {}
 
     async def plan(self) -> None:
-        await self._targeting.plan(self._items)
+        await self._targeting.plan()
 
     async def apply(self) -> None:
         batch = self._batch
@@ -87,8 +86,9 @@ class Crediting:
         # Judged at the time that `tick` will give. So a window that has closed by the run's clock is final.
         late = max(now, state.clock + 1) > decision.counted_at + state.run.window
         delivery = Delivery(request.reward, item.caller.trusted, late)
-        rules = state.run.spec.reward if goal == PRIMARY else SECONDARY_RULES
-        credit["status"], after = rule(rules, before, delivery, earlier, request.event_id is not None)
+        credit["status"], after = rule(
+            state.run.spec.reward, goal, before, delivery, earlier, request.event_id is not None
+        )
         if after is None:
             return
         change = (after.total or 0.0) - (before.total or 0.0)

@@ -21,7 +21,7 @@ async def erase(database: Database, unit_id: str) -> Erased:
     while True:
         async with database.write() as connection:
             await counters.lock(connection, "links")
-            ids = (await links.people(connection, [unit_id])).ids(unit_id)
+            ids = (await links.people(connection, [unit_id])).person(unit_id).ids
             if (other := next((each for each in ids if each not in clean), None)) is None:
                 await erasing.unlink(connection, ids)
                 break

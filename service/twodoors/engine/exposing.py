@@ -1,15 +1,17 @@
 """Counting decisions that were deferred."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hmac import compare_digest
 
 from twodoors.domain.choices import ExposeRequest, Exposure
 from twodoors.domain.decisions import Decision, DecisionRef, unknown_decision
+from twodoors.domain.people import Holdings
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
 from twodoors.engine.batch import Batch, Item
+from twodoors.engine.holdings import read_holdings
 from twodoors.errors import TwodoorsError
-from twodoors.store import decisions
+from twodoors.store import decisions, links
 
 
 class Exposures:
@@ -48,7 +50,7 @@ class Exposing:
     async def apply(self) -> None:
         batch = self._batch
         found = await decisions.by_id(batch.connection, {(ref.run_id, ref.id) for _, ref in self._open})
-        exposures = Exposures(batch)
+        exposures, holdings = Exposures(batch), await self._holdings(found.values())
         for item, (run_id, decision_id, secret) in self._open:
             decision = found.get((run_id, decision_id))
             if decision is None or not compare_digest(decision.secret, secret):
@@ -64,19 +66,36 @@ class Exposing:
             )
             if decision.counted_at is not None:
                 continue
-            if obstacle := _obstacle(run, decision):
+            if obstacle := _obstacle(run, decision, holdings):
                 answer.update({"status": "ignored", "counted": False, "detail": obstacle})
             else:
                 answer["status"] = "applied"
-                found[run_id, decision_id] = exposures.count(decision)
+                found[run_id, decision_id] = counted = exposures.count(decision)
+                holdings.hold(counted)
         await exposures.write()
 
+    async def _holdings(self, found: Iterable[Decision]) -> Holdings:
+        """The decisions of the people that these were deferred for, if they have several ids."""
+        batch = self._batch
+        units = {(batch.runs[each.run_id], each.unit_id) for each in found if each.sticky and each.unit_id}
+        people = await links.people(batch.connection, {unit_id for _, unit_id in units})
+        return await read_holdings(
+            batch.connection, people, (each for each in units if each[1] in people.linked)
+        )
 
-def _obstacle(run: Run, decision: Decision) -> str | None:
+
+def _obstacle(run: Run, decision: Decision, holdings: Holdings) -> str | None:
     if run.ended_at is not None:
         return "The experiment was reset after this decision was made. Choose again."
     if run.status != "running":
         return f"The experiment is {run.status}, so it counts no new decisions."
     if run.spec.arms[decision.arm].retired:
         return "This arm has been retired, so it counts no new decisions."
+    if (
+        decision.sticky
+        and decision.unit_id
+        and (held := holdings.decision(run, decision.unit_id))
+        and held.counted_at
+    ):
+        return "This unit has been counted already, under an id that is linked to it. Choose again."
     return None

@@ -10,7 +10,7 @@ from twodoors.domain.decisions import traffic_position
 from twodoors.domain.runs import Run
 from twodoors.engine.engine import Engine
 from twodoors.errors import TwodoorsError, UnavailableError
-from twodoors.store import links, unshown
+from twodoors.store import decisions, links
 from twodoors.store.database import Connection
 
 # With the writer's patience, this keeps an answer within a second.
@@ -52,9 +52,9 @@ async def _standing(
     }
     if not repeating or request.unit_id is None:
         return {}
-    person = (await links.people(connection, [request.unit_id])).ids(request.unit_id)[0]
+    person = (await links.people(connection, [request.unit_id])).first_id(request.unit_id)
     standing = {}
-    for decision in await unshown.latest(connection, [(run_id, request.unit_id) for run_id in repeating]):
+    for decision in await decisions.unshown(connection, [(run_id, request.unit_id) for run_id in repeating]):
         run = repeating[decision.run_id]
         if (
             not run.spec.arms[decision.arm].retired

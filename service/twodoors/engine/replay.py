@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 
-from twodoors.domain.rewards import SECONDARY_RULES, Delivery, Outcome, rule
+from twodoors.domain.rewards import Delivery, Outcome, rule
 from twodoors.domain.runs import PRIMARY, Run
 from twodoors.errors import TwodoorsError
 from twodoors.store import pruning
@@ -62,11 +62,12 @@ def replay(run: Run, entry: Entry, into: ArmTotals, until: int = END_OF_TIME) ->
     for at, goal, event_id, amount, keyed, late, stored_change in entry.rewards:
         if at > until:
             break
-        rules = run.spec.reward if goal == PRIMARY else SECONDARY_RULES
         before = outcomes.get(goal) or Outcome()
         delivery = Delivery(amount, keyed, at > entry.counted_at + run.window)
         try:
-            status, after = rule(rules, before, delivery, deliveries.get((goal, event_id)), bool(event_id))
+            status, after = rule(
+                run.spec.reward, goal, before, delivery, deliveries.get((goal, event_id)), bool(event_id)
+            )
         except TwodoorsError:
             after = None
         if after is None:

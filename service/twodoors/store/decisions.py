@@ -22,10 +22,20 @@ async def by_id(connection: Connection, keys: Collection[tuple[int, int]]) -> di
 
 async def by_unit(
     connection: Connection, keys: Collection[tuple[int, str]], *, sticky: bool
-) -> dict[tuple[int, str], Decision]:
-    """By (run id, unit id): the unit's one decision in a sticky run, or else its latest counted one."""
-    rows = await connection.fetch_each(_STICKY if sticky else _LATEST, list(keys))
-    return {(row[0], row[4]): Decision._make(row) for row in rows}
+) -> list[Decision]:
+    """For each (run id, unit id), its one decision in a sticky run, or else its latest counted one."""
+    return list(map(Decision._make, await connection.fetch_each(_STICKY if sticky else _LATEST, list(keys))))
+
+
+async def unshown(connection: Connection, keys: Collection[tuple[int, str]]) -> list[Decision]:
+    """For each (run id, unit id) of a run that is not sticky, the newest that is still deferred."""
+    # Left to itself, SQLite would walk the whole run.
+    index = "INDEXED BY decisions_repeated" if connection.dialect == "sqlite" else ""
+    query = (
+        f"{SELECT} {index} WHERE run_id = $1 AND unit_id = $2 AND NOT sticky AND counted_at IS NULL "
+        "AND slot IS NULL ORDER BY id DESC LIMIT 1"
+    )
+    return list(map(Decision._make, await connection.fetch_each(query, list(keys))))
 
 
 async def add(connection: Connection, decisions: Sequence[Row]) -> None:

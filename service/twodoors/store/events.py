@@ -14,6 +14,8 @@ EventKey = tuple[int, str, bytes]
 
 class Event(NamedTuple):
     keyed: bool
+    earned: bool
+    """Whether it added to any decision's reward."""
     targets: list[tuple[int, int, str]]
     """Run id, decision id and goal."""
 
@@ -25,14 +27,18 @@ def digest(goal: str, event_id: str) -> bytes:
 async def find(connection: Connection, keys: Collection[EventKey]) -> dict[EventKey, Event]:
     """A delivery with a key prevails over one without."""
     rows = await connection.fetch_each(
-        "SELECT experiment_id, unit_id, digest, keyed, targets FROM events "
+        "SELECT experiment_id, unit_id, digest, keyed, earned, targets FROM events "
         "WHERE experiment_id = $1 AND unit_id = $2 AND digest = $3 ORDER BY keyed",
         list(keys),
     )
-    return {(row[0], row[1], row[2]): Event(row[3], list(map(tuple, json.loads(row[4])))) for row in rows}
+    return {
+        (row[0], row[1], row[2]): Event(row[3], row[4], list(map(tuple, json.loads(row[5])))) for row in rows
+    }
 
 
 async def add(connection: Connection, events: Mapping[EventKey, Event], now: int) -> None:
     # Sorted, so that two replicas that insert the same events cannot deadlock.
-    rows = sorted((*key, event.keyed, now, json.dumps(event.targets)) for key, event in events.items())
+    rows = sorted(
+        (*key, event.keyed, event.earned, now, json.dumps(event.targets)) for key, event in events.items()
+    )
     await connection.insert(tables.events, rows)

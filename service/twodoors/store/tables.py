@@ -178,12 +178,19 @@ events = _table(
     _key("unit_id", Text),
     _key("digest", LargeBinary),
     _key("keyed", Boolean),
+    _required("earned", Boolean),
     _required("received_at", BigInteger),
     _required("targets", Text),
 )
 
-# Linked ids share a `person`, which is one of them.
-links = _table("links", _key("unit_id", Text), _required("person", Text), Index("links_by_person", "person"))
+# Linked ids share a `person`, which is the id that came first.
+links = _table(
+    "links",
+    _key("unit_id", Text),
+    _required("person", Text),
+    _required("position", Integer),
+    Index("links_by_person", "person", "position"),
+)
 
 # What pruned decisions had added to each arm, so that its totals can still be checked against the ledger.
 pruned_totals = _table(
