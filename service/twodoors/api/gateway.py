@@ -98,7 +98,7 @@ class Gateway:
         """Whether the caller is trusted, and what they sent."""
         admission, key = self._admission, None
         if digest := key_digest(headers):
-            key = scope["state"]["engine"].keys.cached(digest) or await engine.keys.by_hash(digest)
+            key = await scope["state"]["engine"].keys.by_hash(digest)
         trusted = key is not None and key.role in TRUSTED_ROLES
         admission.check_origin(headers)
         if not trusted:

@@ -32,7 +32,7 @@ class Keys:
         self._check: asyncio.Task[UnavailableError | None] | None = None
         self._checked_at = float("-inf")
 
-    def cached(self, digest: str) -> ApiKey | None:
+    def _cached(self, digest: str) -> ApiKey | None:
         """What this process knows without waiting for the database."""
         return self._configured.get(digest) or self._catalogs.catalog.keys.get(digest)
 
@@ -40,14 +40,14 @@ class Keys:
         return await self.by_hash(key_hash(secret))
 
     async def by_hash(self, digest: str) -> ApiKey:
-        if self.cached(digest) is None:
+        if self._cached(digest) is None:
             # It may have been made a moment ago, elsewhere.
             if outage := await asyncio.shield(self._next_check()):
                 raise UnavailableError(outage.code, outage.detail)
         elif not self._catalogs.is_recent and digest not in self._configured:
             # It may have been revoked. In an outage it stands, so that /metrics can tell of the outage.
             await asyncio.wait([self._next_check()], timeout=_STALE_WAIT_SECONDS)
-        if key := self.cached(digest):
+        if key := self._cached(digest):
             return key
         raise UnauthorizedError(
             "invalid_key", "This key is not valid. Make one with `twodoors keys create --role ROLE`."
