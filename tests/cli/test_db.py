@@ -117,3 +117,10 @@ def test_a_copy_that_reads_back_differently_leaves_the_target_empty(url, postgre
     postgres.sql("ALTER TABLE decisions ALTER vector_id TYPE real", target)
     assert '"decisions" read back differently' in fails("copy", target, url=url)
     assert postgres.sql("SELECT count(*) FROM arms", target) == "0"
+
+
+def test_a_malformed_target_is_refused_without_quoting_its_password(url):
+    succeeds("upgrade", url=url)
+    detail = fails("copy", "postgresql://user:hun/ter@127.0.0.1/name", url=url)
+    assert "percent-encoded" in detail
+    assert "hun" not in detail

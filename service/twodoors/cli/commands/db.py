@@ -79,12 +79,22 @@ def copy(
     """Copy a SQLite database to an empty PostgreSQL one, and compare every row. Stop the service first."""
     import asyncio
 
+    from pydantic import ValidationError
+
     from twodoors.engine import moving
-    from twodoors.settings import load_settings
+    from twodoors.errors import InvalidError
+    from twodoors.settings import Settings, load_settings
     from twodoors.store.urls import database_at
 
+    source = load_settings().database_url
+    try:
+        Settings(database_url=target)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InvalidError("invalid_database_url", f"The target {cause}.") from None
+
     async def work() -> None:
-        old, new = database_at(load_settings().database_url), database_at(target)
+        old, new = database_at(source), database_at(target)
         try:
             await moving.copy(old, new, lambda table, rows: print(f"{rows:>13,}  {table}", flush=True))
         finally:
