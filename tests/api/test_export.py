@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.api import ok, refused
 from tests.support.results import HOURLY, counts, export, exported_rows, read, settle, visit
-from twodoors.engine import export_formats, exporting
+from twodoors.engine.analysis import export_formats, exporting
 from twodoors.store import pages
 
 ARMS = ["a", "b", "c"]

@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.api import ok, wait_until
 from tests.support.results import EVEN, HOURLY, WINDOW, counts, one_in, read, settle, visit
-from twodoors.engine import bucketing, folding, settling, visiting
-from twodoors.engine.settling import Settler
+from twodoors.engine.analysis import bucketing, folding, settling, visiting
+from twodoors.engine.analysis.settling import Settler
 from twodoors.errors import UnavailableError
 from twodoors.store import tallies
 

@@ -6,7 +6,7 @@ import sys
 
 def acknowledge_unconfirmed() -> None:
     """A COMMIT that got no answer is taken to have succeeded."""
-    from twodoors.engine.writer import Writer
+    from twodoors.engine.serving.writer import Writer
     from twodoors.store.database import UnknownOutcomeError
 
     finish = Writer._finish
@@ -17,7 +17,7 @@ def acknowledge_unconfirmed() -> None:
 
 def forget_event_ids() -> None:
     """A retried reward is taken for a new one."""
-    from twodoors.engine.traffic import Traffic
+    from twodoors.engine.serving.traffic import Traffic
 
     commit = Traffic._commit
     Traffic._commit = lambda self, requests, caller: commit(

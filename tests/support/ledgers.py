@@ -5,7 +5,7 @@ import random
 from tests.support.api import ok
 from tests.support.service import Service
 from twodoors.domain.time import SECOND
-from twodoors.engine import pruning, verifying
+from twodoors.engine.upkeep import pruning, verifying
 
 WINDOW = 60
 

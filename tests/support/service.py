@@ -19,7 +19,7 @@ import uvicorn
 from tests.support.api import ADMIN_KEY, Api, wait_until
 from tests.support.postgres import free_port
 from twodoors.engine.engine import Engine
-from twodoors.engine.traffic import Patience
+from twodoors.engine.serving.traffic import Patience
 from twodoors.server.app import create_app
 from twodoors.settings import Settings
 from twodoors.store import schema

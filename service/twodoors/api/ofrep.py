@@ -14,7 +14,7 @@ from twodoors.domain.callers import Caller
 from twodoors.domain.choices import Choice, ChooseRequest, Reason
 from twodoors.domain.fields import parse
 from twodoors.engine.engine import Engine
-from twodoors.engine.offers import offer_all
+from twodoors.engine.serving.offers import offer_all
 from twodoors.errors import InvalidError, TwodoorsError
 
 FlagReason = Literal["SPLIT", "STATIC", "TARGETING_MATCH", "UNKNOWN"]

@@ -16,7 +16,7 @@ from twodoors.domain.choices import Choice, ChooseRequest, ExposeRequest, Exposu
 from twodoors.domain.fields import Model, parse
 from twodoors.domain.rewards import Receipt, RewardRequest
 from twodoors.engine.engine import Engine
-from twodoors.engine.traffic import Traffic
+from twodoors.engine.serving.traffic import Traffic
 from twodoors.errors import InvalidError, TwodoorsError
 
 MAX_BATCH = 1000

@@ -8,7 +8,7 @@ from twodoors.dashboard import figures
 from twodoors.dashboard.figures import RewardFormat
 from twodoors.dashboard.interval_plot import IntervalPlot, Range, interval_plot
 from twodoors.dashboard.paging import PAGE_SIZE
-from twodoors.engine.reports import Report, design_of
+from twodoors.engine.analysis.reports import Report, design_of
 from twodoors.stats import Comparison, beaten, compare
 from twodoors.stats.pairs import CONTROL
 

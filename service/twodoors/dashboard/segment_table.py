@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from twodoors.dashboard.figures import RewardFormat
 from twodoors.dashboard.interval_plot import IntervalPlot, Range, interval_plot
-from twodoors.engine.reports import Segments, design_of
+from twodoors.engine.analysis.reports import Segments, design_of
 from twodoors.stats.segments import Gain, Lead, tailoring
 
 

@@ -13,8 +13,8 @@ from twodoors.dashboard.figures import RewardFormat
 from twodoors.dashboard.history import Entry
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine.reports import Report
-from twodoors.engine.timeseries import Series
+from twodoors.engine.analysis.reports import Report
+from twodoors.engine.analysis.timeseries import Series
 from twodoors.policies import FloatArray
 from twodoors.stats.arrays import ratio
 from twodoors.stats.pairs import CONTROL

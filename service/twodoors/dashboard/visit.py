@@ -13,9 +13,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from twodoors.dashboard.rendering import templates
 from twodoors.domain.callers import ApiKey
 from twodoors.domain.runs import Run
+from twodoors.engine.analysis.timeseries import zone_named
 from twodoors.engine.engine import Engine
 from twodoors.engine.sessions import Sessions
-from twodoors.engine.timeseries import zone_named
 from twodoors.errors import InvalidError
 
 SESSION_COOKIE = "twodoors_session"

@@ -4,8 +4,8 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from twodoors.domain.runs import Run
-from twodoors.engine.reports import Reports
-from twodoors.engine.timeseries import Interval, Series
+from twodoors.engine.analysis.reports import Reports
+from twodoors.engine.analysis.timeseries import Interval, Series
 
 _SECONDS: dict[Interval, int] = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _MOST_INTERVALS = 360

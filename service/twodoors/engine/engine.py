@@ -8,16 +8,16 @@ from functools import partial
 
 import numpy as np
 
+from twodoors.engine.analysis.reports import Reports
+from twodoors.engine.analysis.settling import Settler
 from twodoors.engine.catalog import CatalogCache
 from twodoors.engine.experiments import Experiments
 from twodoors.engine.keys import Keys
-from twodoors.engine.ledger import Ledger
-from twodoors.engine.reports import Reports
-from twodoors.engine.settling import Settler
-from twodoors.engine.sweeper import sweep
-from twodoors.engine.traffic import Patience, Traffic
+from twodoors.engine.serving.ledger import Ledger
+from twodoors.engine.serving.traffic import Patience, Traffic
+from twodoors.engine.serving.writer import Writer
 from twodoors.engine.units import Units
-from twodoors.engine.writer import Writer
+from twodoors.engine.upkeep.sweeper import sweep
 from twodoors.errors import UnavailableError
 from twodoors.store.database import Database
 

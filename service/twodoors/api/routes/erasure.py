@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from twodoors.api.guard import TheEngine, guarded_router
 from twodoors.api.parameters import UnitId
-from twodoors.engine.erasing import erase
+from twodoors.engine.upkeep.erasing import erase
 
 router = guarded_router("Units")
 

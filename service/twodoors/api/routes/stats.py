@@ -12,9 +12,9 @@ from twodoors.api.guard import TheEngine, allow, guarded_router
 from twodoors.api.parameters import Key, RunNumber
 from twodoors.domain.runs import Run, Status
 from twodoors.domain.time import SECOND, as_datetime
-from twodoors.engine.export_formats import MEDIA_TYPES, Format
-from twodoors.engine.reports import design_of
-from twodoors.engine.timeseries import Interval
+from twodoors.engine.analysis.export_formats import MEDIA_TYPES, Format
+from twodoors.engine.analysis.reports import design_of
+from twodoors.engine.analysis.timeseries import Interval
 from twodoors.stats import Comparison, OverlapSums, Verdict, compare, comparisons
 
 router = guarded_router("Analysis")

@@ -39,7 +39,7 @@ def upgrade() -> None:
 def verify() -> None:
     """Recompute every total from the ledger, and exit with 1 on a difference. The service may be running."""
     from twodoors.cli.database import on_engine
-    from twodoors.engine import verifying
+    from twodoors.engine.upkeep import verifying
     from twodoors.errors import ConflictError
 
     async def work(engine: "Engine") -> None:
@@ -66,7 +66,7 @@ def verify() -> None:
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
     """Write a SQLite database to a file that can be served as it is. The service may be running."""
     from twodoors.cli.database import on_engine
-    from twodoors.engine import moving
+    from twodoors.engine.upkeep import moving
 
     on_engine(lambda engine: moving.back_up(engine.database, file))
     print(f"Wrote {file} ({file.stat().st_size:,} bytes).")
@@ -81,7 +81,7 @@ def copy(
 
     from pydantic import ValidationError
 
-    from twodoors.engine import moving
+    from twodoors.engine.upkeep import moving
     from twodoors.errors import InvalidError
     from twodoors.settings import Settings, load_settings
     from twodoors.store.urls import database_at
@@ -123,7 +123,7 @@ def prune(
 
     from twodoors.cli.database import on_engine
     from twodoors.domain.time import SECOND
-    from twodoors.engine import pruning
+    from twodoors.engine.upkeep import pruning
 
     if math.isnan(older_than_days):
         raise typer.BadParameter("It must be a number.", param_hint="--older-than-days")

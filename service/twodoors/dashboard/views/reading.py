@@ -14,7 +14,7 @@ from twodoors.dashboard.settings_form import POLICIES
 from twodoors.dashboard.visit import Visit
 from twodoors.dashboard.zoom import finest_series
 from twodoors.domain.runs import Status
-from twodoors.engine.export_formats import Format
+from twodoors.engine.analysis.export_formats import Format
 from twodoors.errors import InvalidError
 
 

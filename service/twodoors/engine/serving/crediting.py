@@ -6,8 +6,8 @@ from twodoors.domain.decisions import Decision
 from twodoors.domain.rewards import Credit, Delivery, Outcome, Receipt, receipt, rule
 from twodoors.domain.runs import PRIMARY
 from twodoors.domain.time import SECOND
-from twodoors.engine.batch import Batch
-from twodoors.engine.targeting import Reward, Target, Targeting
+from twodoors.engine.serving.batch import Batch
+from twodoors.engine.serving.targeting import Reward, Target, Targeting
 from twodoors.errors import TwodoorsError
 from twodoors.store import rewards
 from twodoors.store.database import Row

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import astuple
 
 from twodoors.domain.runs import Run
-from twodoors.engine import folding
-from twodoors.engine.bucketing import SERIES
+from twodoors.engine.analysis import folding
+from twodoors.engine.analysis.bucketing import SERIES
 from twodoors.engine.catalog import CatalogCache
-from twodoors.engine.replay import WHOLE_LEDGER_SECONDS, pruned_totals, replay
+from twodoors.engine.upkeep.replay import WHOLE_LEDGER_SECONDS, pruned_totals, replay
 from twodoors.errors import ConflictError
 from twodoors.store import entries, pages, pruning, states, tallies
 from twodoors.store.database import Connection, Database

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any
 
-from twodoors.engine.batch import Item
-from twodoors.engine.ledger import Ledger
+from twodoors.engine.serving.batch import Item
+from twodoors.engine.serving.ledger import Ledger
 from twodoors.errors import TwodoorsError, UnavailableError
 from twodoors.store.database import ContendedError, Database, UnknownOutcomeError
 

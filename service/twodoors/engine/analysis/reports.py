@@ -8,14 +8,15 @@ import numpy as np
 
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine import exporting, folding, states, timeseries
-from twodoors.engine.bucketing import SERIES
+from twodoors.engine import states
+from twodoors.engine.analysis import exporting, folding, timeseries
+from twodoors.engine.analysis.bucketing import SERIES
+from twodoors.engine.analysis.export_formats import Format
+from twodoors.engine.analysis.exporting import Export
+from twodoors.engine.analysis.folding import REWARD, Tally
+from twodoors.engine.analysis.timeseries import Interval, Series
 from twodoors.engine.catalog import CatalogCache
-from twodoors.engine.export_formats import Format
-from twodoors.engine.exporting import Export
-from twodoors.engine.folding import REWARD, Tally
 from twodoors.engine.states import RunState
-from twodoors.engine.timeseries import Interval, Series
 from twodoors.errors import InvalidError, NotFoundError
 from twodoors.stats import Analysis, Design, OverlapSums, Traffic, analyse
 from twodoors.store import tallies

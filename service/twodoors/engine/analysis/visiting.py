@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine import folding
-from twodoors.engine.bucketing import SERIES, Additions, bucket_page
-from twodoors.engine.folding import Fold, Tally
+from twodoors.engine.analysis import folding
+from twodoors.engine.analysis.bucketing import SERIES, Additions, bucket_page
+from twodoors.engine.analysis.folding import Fold, Tally
 from twodoors.store import pages, states, tallies
 from twodoors.store.database import Connection
 from twodoors.store.pages import Span

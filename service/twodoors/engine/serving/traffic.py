@@ -7,9 +7,9 @@ from twodoors.domain import choices
 from twodoors.domain.callers import Caller
 from twodoors.domain.choices import Choice, ChooseRequest, ExposeRequest, Exposure
 from twodoors.domain.rewards import Receipt, RewardRequest
-from twodoors.engine.batch import Answer, Item, Request
 from twodoors.engine.catalog import CatalogCache
-from twodoors.engine.writer import Writer
+from twodoors.engine.serving.batch import Answer, Item, Request
+from twodoors.engine.serving.writer import Writer
 from twodoors.errors import NotFoundError, TwodoorsError, UnavailableError
 from twodoors.store.database import UnknownOutcomeError
 

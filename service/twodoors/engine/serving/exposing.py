@@ -8,8 +8,8 @@ from twodoors.domain.decisions import Decision, DecisionRef, unknown_decision
 from twodoors.domain.people import Holdings
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine.batch import Batch, Item
 from twodoors.engine.holdings import read_holdings
+from twodoors.engine.serving.batch import Batch, Item
 from twodoors.errors import TwodoorsError
 from twodoors.store import decisions, links
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND, as_datetime
-from twodoors.engine.bucketing import DAY, HOUR, KEPT_FOR, MINUTE, QUARTER_HOUR, SERIES, WIDTHS
+from twodoors.engine.analysis.bucketing import DAY, HOUR, KEPT_FOR, MINUTE, QUARTER_HOUR, SERIES, WIDTHS
 from twodoors.errors import InvalidError
 from twodoors.policies import FloatArray, IntArray
 from twodoors.store import buckets, tallies

@@ -8,11 +8,11 @@ import numpy as np
 from twodoors.domain.choices import ChooseRequest, ExposeRequest
 from twodoors.domain.rewards import RewardRequest
 from twodoors.engine import states
-from twodoors.engine.batch import Batch, Item, Step
 from twodoors.engine.catalog import CatalogCache
-from twodoors.engine.choosing import Choosing
-from twodoors.engine.crediting import Crediting
-from twodoors.engine.exposing import Exposing
+from twodoors.engine.serving.batch import Batch, Item, Step
+from twodoors.engine.serving.choosing import Choosing
+from twodoors.engine.serving.crediting import Crediting
+from twodoors.engine.serving.exposing import Exposing
 from twodoors.engine.states import RunState, StaleRunError
 from twodoors.store import links
 from twodoors.store.database import Connection, Database

@@ -7,10 +7,10 @@ from twodoors.domain.choices import Choice, ChooseRequest
 from twodoors.domain.decisions import Decision, traffic_position
 from twodoors.domain.people import Holdings
 from twodoors.domain.runs import Run
-from twodoors.engine.assigning import Assignments
-from twodoors.engine.batch import Batch, Item
-from twodoors.engine.exposing import Exposures
 from twodoors.engine.holdings import read_holdings
+from twodoors.engine.serving.assigning import Assignments
+from twodoors.engine.serving.batch import Batch, Item
+from twodoors.engine.serving.exposing import Exposures
 from twodoors.errors import TwodoorsError
 
 Ask = Item[ChooseRequest, Choice]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Table
 
-from twodoors.engine.replay import WHOLE_LEDGER_SECONDS
+from twodoors.engine.upkeep.replay import WHOLE_LEDGER_SECONDS
 from twodoors.errors import ConflictError, InvalidError
 from twodoors.store import copying, schema, sqlite_file, tables
 from twodoors.store.database import Connection, Database

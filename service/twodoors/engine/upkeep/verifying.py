@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twodoors.domain.runs import Run
-from twodoors.engine import folding, states
-from twodoors.engine.bucketing import KEPT_FOR, SERIES, WIDTHS
+from twodoors.engine import states
+from twodoors.engine.analysis import folding
+from twodoors.engine.analysis.bucketing import KEPT_FOR, SERIES, WIDTHS
+from twodoors.engine.analysis.folding import REWARD, Fold, Tally
 from twodoors.engine.catalog import CatalogCache
-from twodoors.engine.folding import REWARD, Fold, Tally
-from twodoors.engine.replay import WHOLE_LEDGER_SECONDS, ArmTotals, pruned_totals, replay, rounding
+from twodoors.engine.upkeep.replay import WHOLE_LEDGER_SECONDS, ArmTotals, pruned_totals, replay, rounding
 from twodoors.stats import OverlapSums
 from twodoors.store import buckets, entries, tallies
 from twodoors.store.database import Connection, Row

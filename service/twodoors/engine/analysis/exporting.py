@@ -10,10 +10,10 @@ from pydantic_core import to_json
 
 from twodoors.domain.decisions import wire_id
 from twodoors.domain.runs import PRIMARY, Run
-from twodoors.engine import folding
+from twodoors.engine.analysis import folding
+from twodoors.engine.analysis.export_formats import ENCODERS, MEDIA_TYPES, Columns, Encoder, Format
+from twodoors.engine.analysis.folding import REWARD, Tally
 from twodoors.engine.catalog import CatalogCache
-from twodoors.engine.export_formats import ENCODERS, MEDIA_TYPES, Columns, Encoder, Format
-from twodoors.engine.folding import REWARD, Tally
 from twodoors.errors import NotFoundError
 from twodoors.policies import FloatArray
 from twodoors.store import pages, states, tallies

@@ -10,7 +10,7 @@ from twodoors.domain.choices import ChooseRequest
 from twodoors.domain.decisions import SECRET_BYTES, Decision
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
-from twodoors.engine.batch import Batch, as_served
+from twodoors.engine.serving.batch import Batch, as_served
 from twodoors.engine.states import RunState
 from twodoors.policies import Context, Draws, FloatArray
 from twodoors.store import decisions, vectors

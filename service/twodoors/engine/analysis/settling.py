@@ -17,11 +17,11 @@ import numpy as np
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
 from twodoors.engine import states
+from twodoors.engine.analysis.folding import REWARD
+from twodoors.engine.analysis.reports import design_of, report_on, settled_sums
+from twodoors.engine.analysis.visiting import Visit, visit_run
 from twodoors.engine.catalog import CatalogCache
 from twodoors.engine.experiments import Experiments
-from twodoors.engine.folding import REWARD
-from twodoors.engine.reports import design_of, report_on, settled_sums
-from twodoors.engine.visiting import Visit, visit_run
 from twodoors.errors import NotFoundError, UnavailableError
 from twodoors.policies import Thompson
 from twodoors.stats import beaten_soon

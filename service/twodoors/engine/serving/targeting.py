@@ -8,8 +8,8 @@ from twodoors.domain.decisions import Decision, DecisionRef, unknown_decision
 from twodoors.domain.people import Holdings
 from twodoors.domain.rewards import Receipt, RewardRequest
 from twodoors.domain.runs import PRIMARY, Run
-from twodoors.engine.batch import Batch, Item
 from twodoors.engine.holdings import read_holdings
+from twodoors.engine.serving.batch import Batch, Item
 from twodoors.errors import InvalidError, TwodoorsError
 from twodoors.store import decisions, events
 from twodoors.store.events import Event, EventKey

@@ -1,0 +1,1 @@
+"""Folding the ledger into small sums in the background, and reporting from them."""

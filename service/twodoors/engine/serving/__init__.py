@@ -1,0 +1,1 @@
+"""Choose, expose and reward, from the queue to the commit."""

@@ -1,0 +1,1 @@
+"""Checking, moving and removing stored data."""
