@@ -17,7 +17,9 @@ _LATEST = (
 
 async def by_id(connection: Connection, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], Decision]:
     """By (run id, id)."""
-    return {(row[0], row[1]): Decision._make(row) for row in await connection.fetch_each(_BY_ID, list(keys))}
+    return {
+        (row[0], row[1]): Decision._make(row) for row in await connection.fetch_each(_BY_ID, sorted(keys))
+    }
 
 
 async def by_unit(

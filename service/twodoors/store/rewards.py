@@ -12,11 +12,11 @@ DeliveryKey = tuple[int, int, str, str]
 """The same, and the event id."""
 
 _EARLIER = """
-SELECT o.run_id, o.decision_id, o.goal, o.raw, o.keyless, o.total, r.event_id, r.amount, r.keyed, r.late
+SELECT o.run_id, o.decision_id, o.goal, o.raw, o.keyless, o.total, r.event_id, r.amount, r.keyed, r.late,
+  r.supersedes
 FROM outcomes o LEFT JOIN rewards r
   ON r.run_id = o.run_id AND r.decision_id = o.decision_id AND r.goal = o.goal AND r.event_id = $4
 WHERE o.run_id = $1 AND o.decision_id = $2 AND o.goal = $3
-ORDER BY r.supersedes
 """
 
 
@@ -25,11 +25,12 @@ async def earlier(
 ) -> tuple[dict[OutcomeKey, Outcome], dict[DeliveryKey, Delivery]]:
     """What these decisions have earned so far, and the last delivery of each of these events."""
     outcomes, deliveries = {}, {}
-    for row in await connection.fetch_each(_EARLIER, list(keys)):
-        run_id, decision_id, goal, raw, keyless, total, event_id, amount, keyed, late = row
+    for row in await connection.fetch_each(_EARLIER, sorted(keys)):
+        run_id, decision_id, goal, raw, keyless, total, event_id, amount, keyed, late, supersedes = row
         outcomes[run_id, decision_id, goal] = Outcome(raw, keyless, total)
-        if event_id is not None:
-            deliveries[run_id, decision_id, goal, event_id] = Delivery(amount, keyed, late)
+        event = (run_id, decision_id, goal, event_id)
+        if event_id is not None and (supersedes or event not in deliveries):
+            deliveries[event] = Delivery(amount, keyed, late)
     return outcomes, deliveries
 
 

@@ -60,11 +60,7 @@ class Traffic:
         """Previews, crawlers and experiments that have stopped need not wait for the database."""
         request = item.request
         run = self._catalogs.catalog.current.get(request.experiment)
-        if (
-            run is None
-            or not self._catalogs.is_recent
-            or not choices.is_overridden(run, request, item.caller)
-        ):
+        if not (run and choices.is_overridden(run, request, item.caller) and self._catalogs.is_recent):
             return False
         try:
             item.result = choices.overridden(run, request, choices.usable_arms(run, request))

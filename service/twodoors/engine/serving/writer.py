@@ -14,7 +14,7 @@ from twodoors.store.database import ContendedError, Database, UnknownOutcomeErro
 log = logging.getLogger(__name__)
 
 MAX_QUEUED_ITEMS = 10_000
-_MAX_BATCH_ITEMS = 1000
+_SMALL_BATCH_ITEMS, _MAX_BATCH_ITEMS = 16, 1000
 # Short enough that service resumes within 2 s of the database's return, even from a dead connection.
 _TRANSACTION_SECONDS = 1.8
 _WATCH_SECONDS = 0.05
@@ -54,6 +54,7 @@ class Writer:
         self._queue: deque[_Job] = deque()
         self._taken: list[_Job] = []
         self._committing = False
+        self._last_size = 0
         self._suspects = 0
         self._work = asyncio.Event()
         self._watching = False
@@ -117,8 +118,15 @@ class Writer:
             self.batch_sizes[len(items)] += 1
 
     def _take(self) -> None:
+        """Callers who all share one commit would all wait for the disk at once, with this process idle.
+
+        So a crowd is split in two: while one half is written, the other is answered and asks again.
+        """
+        half = (self.queued_items + self._last_size + 1) // 2
+        most = min(max(half, _SMALL_BATCH_ITEMS), _MAX_BATCH_ITEMS)
+        self._last_size = min(most, self.queued_items)
         size = 0
-        while self._queue and size < _MAX_BATCH_ITEMS:
+        while self._queue and size < most:
             job = self._queue.popleft()
             self.queued_items -= len(job.items)
             if not job.done.done():
