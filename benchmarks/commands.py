@@ -49,12 +49,8 @@ def time_commands(experiments: int, arms: int, decisions: int) -> list[float]:
 def main() -> None:
     yardstick = seconds([sys.executable, "-c", "import fastapi"], environment())
     helping = seconds([TWODOORS, "--help"], environment())
-    print(
-        f"import fastapi: {yardstick * 1e3:.0f} ms; twodoors --help: {helping * 1e3:.0f} ms ({helping / yardstick:.2f})"
-    )
-    print(
-        "Small: 1 experiment, 2 arms, 1,000 decisions. Large: 1,000 experiments, 1,000 arms, 20,000 decisions."
-    )
+    print(f"import fastapi: {yardstick * 1e3:.0f} ms; --help: {helping / yardstick:.2f} of that")
+    print("Small: 1 experiment, 2 arms, 1,000 decisions. Large: 1,000, 1,000 and 20,000.")
     print(f"{'':<22}{'small ms':>10}{'large ms':>10}")
     for command, small, large in zip(
         COMMANDS, time_commands(1, 2, 1000), time_commands(1000, 1000, 20_000), strict=True

@@ -1,13 +1,13 @@
 """Durable requests a second, beside an empty stock FastAPI endpoint. Needs Linux, two cores and wrk."""
 
 import argparse
+import asyncio
 import os
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,10 +18,13 @@ import httpx
 
 from benchmarks import load
 from benchmarks.cases import SUITES, Case
+from benchmarks.ledgers import fill
 from benchmarks.load import CLIENT_CORE, ON_SERVER_CORE, Load, Timing
-from tests.support.api import ADMIN_KEY, wait_until
+from tests.support.api import wait_until
 from tests.support.postgres import PostgresServer, find_binaries, free_port
-from tests.support.service import ServerProcess
+from tests.support.service import ServerProcess, migrate
+from twodoors.engine.engine import Engine
+from twodoors.store.urls import database_at
 
 ROW = "{:<46} {:>8} {:>9} {:>6} {:>7} {:>7} {:>9} {:>7} {:>5}"
 HEADINGS = ("", "items/s", "yardstick", "ratio", "p50 ms", "p99 ms", "yard. p50", "CPU µs", "MB")
@@ -48,13 +51,6 @@ class Subject:
             each for at in range(0, units, 500) for each in self.server.batch("choose", asks[at : at + 500])
         ]
         return [ask | choice for ask, choice in zip(asks, choices, strict=True) if choice["counted"]]
-
-    def grow_to(self, decisions: int) -> None:
-        filler = Load(
-            "/choose/batch", {"experiment": "e0", "unit_id": "@unit"}, 1000, 2, {"X-API-Key": ADMIN_KEY}
-        )
-        while self.done("choose") < decisions:
-            load.run(self.server.url, self.server.process.pid, filler, 10)
 
     def done(self, work: str) -> int:
         """The work that shows in N and Q."""
@@ -107,15 +103,20 @@ def _answers(url: str) -> bool:
         return False
 
 
+async def grow(database_url: str, decisions: int) -> None:
+    await migrate(database_url)
+    engine = Engine(database_at(database_url))
+    await fill(engine, "e0", decisions, arms=2)
+    await engine.settler.catch_up()
+    await engine.database.close()
+
+
 def report(
     case: Case, database_url: str, stick: tuple[str, int], folder: Path, options: argparse.Namespace
 ) -> None:
     empty = Load("/choose", {"experiment": "e0", "unit_id": "@unit"}, 1, 1 if case.connections == 1 else 64)
     with ServerProcess(database_url, prefix=ON_SERVER_CORE) as server:
         subject = Subject(server, case, folder)
-        if case.large_ledger:
-            subject.grow_to(options.large)
-            time.sleep(5)
         rates, timings, sticks = [], [], []
         for _ in range(options.rounds):
             sticks.append(load.run(*stick, empty, options.seconds))
@@ -144,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", nargs="?", default="core", choices=[*SUITES, "all"])
     parser.add_argument("--only", default="", help="cases whose line contains this text")
-    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--large", type=int, default=10_000_000, help="decisions in the large ledger")
     options = parser.parse_args()
@@ -171,6 +172,8 @@ def main() -> None:
             name = (case.postgres, "large" if case.large_ledger else number)
             if name not in urls:
                 urls[name] = postgres.new_database() if case.postgres else f"sqlite:///{folder}/{number}.db"
+                if case.large_ledger:
+                    asyncio.run(grow(urls[name], options.large))
             report(case, urls[name], stick, folder, options)
 
 
