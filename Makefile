@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/twodoors demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -27,6 +27,7 @@ bench-all: .venv/installed-dev
 	$(BIN)/python -m benchmarks.clients
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.analysis
+	$(BIN)/python -m benchmarks.storage
 
 faults: .venv/installed-dev
 	$(BIN)/python -m tests.faults $(ARGS)

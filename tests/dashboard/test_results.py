@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from tests.dashboard.pages import Visitor, send_traffic, settle
 from tests.support.api import ADMIN_KEY, ok
+from twodoors.axes import round_values
 from twodoors.dashboard import figures
-from twodoors.dashboard.axes import Scale, round_values, time_ticks
+from twodoors.dashboard.scales import Scale, time_ticks
 
 SPLIT = {"policy": {"type": "fixed"}, "reward": {"type": "binary", "window_seconds": 3600}}
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from twodoors.axes import short
+
 UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
@@ -30,10 +32,10 @@ class RewardFormat:
         return self._digits(value, "+") + " pts" * (self.binary and unit)
 
     def tick(self, value: float) -> str:
-        return f"{_short(100 * value)}%" if self.binary else _short(value)
+        return f"{short(100 * value)}%" if self.binary else short(value)
 
     def difference_tick(self, value: float) -> str:
-        return "+" * (value > 0) + _short(value * (100 if self.binary else 1))
+        return "+" * (value > 0) + short(value * (100 if self.binary else 1))
 
     def _digits(self, value: float, sign: str) -> str:
         return f"{value * (100 if self.binary else 1):{sign}z,.{self.decimals}f}".replace("-", "−")
@@ -53,14 +55,7 @@ def lift(value: float) -> str:
 
 
 def lift_tick(value: float) -> str:
-    return f"{'+' * (value > 0)}{_short(100 * value)}%"
-
-
-def _short(value: float) -> str:
-    size, suffix = next(
-        (unit for unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(value) >= unit[0]), (1, "")
-    )
-    return f"{value / size:g}{suffix}".replace("-", "−")
+    return f"{'+' * (value > 0)}{short(100 * value)}%"
 
 
 def in_units(seconds: int) -> tuple[int, str]:

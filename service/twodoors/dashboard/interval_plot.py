@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from twodoors.dashboard.axes import Scale, Tick, round_values
+from twodoors.axes import round_values
+from twodoors.dashboard.scales import Scale, Tick
 
 
 class Range(NamedTuple):

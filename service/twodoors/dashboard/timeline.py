@@ -8,9 +8,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from twodoors.dashboard.axes import Scale, Tick, round_values, time_ticks
+from twodoors.axes import round_values
 from twodoors.dashboard.figures import RewardFormat
 from twodoors.dashboard.history import Entry
+from twodoors.dashboard.scales import Scale, Tick, time_ticks
 from twodoors.domain.runs import Run
 from twodoors.domain.time import SECOND
 from twodoors.engine.analysis.reports import Report

@@ -1,12 +1,12 @@
 """A comparison as one HTML page that needs no network and no script."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from twodoors.axes import round_values, short
 from twodoors.policies import FloatArray
 from twodoors.simulator.comparison import COLUMNS, Z_95, Comparison
 from twodoors.simulator.outcome import Estimate
@@ -55,37 +55,22 @@ def render(comparison: Comparison) -> str:
 
 def _chart(visitors: Sequence[int], curves: Mapping[str, Estimate], *, shares: bool = True) -> _Chart:
     highest = max(float((curve.mean + Z_95 * curve.error).max()) for curve in curves.values())
-    y_step = 0.25 if shares else _round_step(highest or 1)
-    top = 1 if shares else math.ceil((highest or 1) / y_step) * y_step
-    x_step = max(_round_step(visitors[-1]), 1)
+    across = np.array([value for value in round_values(0, visitors[-1]) if value <= visitors[-1]])
+    up = np.linspace(0.0, 1.0, 5) if shares else np.array(round_values(0, highest))
 
     def x(values: FloatArray) -> FloatArray:
         return np.round(_LEFT + (_RIGHT - _LEFT) * values / visitors[-1], 1)
 
     def y(values: FloatArray) -> FloatArray:
-        return np.round(_BOTTOM - (_BOTTOM - _TOP) * np.clip(values / top, 0, 1), 1)
+        return np.round(_BOTTOM - (_BOTTOM - _TOP) * np.clip(values / float(up[-1]), 0, 1), 1)
 
     def points(values: FloatArray) -> list[str]:
-        return [f"{across},{up}" for across, up in zip(x(np.array(visitors)), y(values), strict=True)]
+        return [f"{left},{top}" for left, top in zip(x(np.array(visitors)), y(values), strict=True)]
 
     lines = []
     for label, curve in curves.items():
         band = points(curve.mean + Z_95 * curve.error) + points(curve.mean - Z_95 * curve.error)[::-1]
         lines.append(_Line(label, " ".join(points(curve.mean)), " ".join(band)))
-    across, up = np.arange(0.0, visitors[-1] + 0.5, x_step), np.arange(0.0, top + y_step / 2, y_step)
-    y_labels = [f"{value:.0%}" if shares else _short(value) for value in up]
-    x_ticks = list(zip(x(across).tolist(), map(_short, across), strict=True))
+    y_labels = [f"{value:.0%}" if shares else short(value) for value in up]
+    x_ticks = list(zip(x(across).tolist(), map(short, across), strict=True))
     return _Chart(lines, x_ticks, list(zip(y(up).tolist(), y_labels, strict=True)))
-
-
-def _round_step(span: float) -> float:
-    """1, 2 or 5 times a power of ten, such that at most six steps cover the span."""
-    power = 10.0 ** math.floor(math.log10(span / 6))
-    return next(power * factor for factor in (1, 2, 5, 10, 20) if 6 * power * factor >= span)
-
-
-def _short(value: float) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= size:
-            return f"{value / size:g}{suffix}"
-    return f"{value:g}"

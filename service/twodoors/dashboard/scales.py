@@ -1,4 +1,4 @@
-"""Scales, with ticks at round numbers and round times."""
+"""Scales, with ticks at round times."""
 
 import math
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from twodoors.axes import MOST_STEPS
 from twodoors.domain.time import SECOND, as_datetime
 
-_MOST_STEPS = 5
 _DAY = 86400
 _TIME_STEPS = (
     *(1, 2, 5, 10, 15, 30),
@@ -32,24 +32,14 @@ class Scale:
         return round(min(max(100 * (value - self.low) / (self.high - self.low), 0), 100), 2)
 
 
-def round_values(low: float, high: float) -> list[float]:
-    """A few even steps of 1, 2 or 5 times a power of ten, which take in both ends and zero."""
-    low, high = min(low, 0), max(high, 0)
-    if high - low < 1e-12:
-        return [0, 1]
-    power = 10.0 ** math.floor(math.log10((high - low) / _MOST_STEPS))
-    step = next(power * factor for factor in (1, 2, 5, 10, 20) if _MOST_STEPS * power * factor >= high - low)
-    return [step * count for count in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
-
-
 def time_ticks(scale: Scale, zone: ZoneInfo) -> list[Tick]:
     """Ticks at round times of the zone's clocks, on a scale of microseconds."""
     seconds = (scale.high - scale.low) / SECOND
-    step = next((step for step in _TIME_STEPS if step * _MOST_STEPS >= seconds), _TIME_STEPS[-1])
+    step = next((step for step in _TIME_STEPS if step * MOST_STEPS >= seconds), _TIME_STEPS[-1])
     start = as_datetime(int(scale.low)).astimezone(zone)
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
     first = math.ceil((start - midnight).total_seconds() / min(step, _DAY)) * min(step, _DAY)
-    moments = (midnight + timedelta(seconds=first + count * step) for count in range(_MOST_STEPS + 1))
+    moments = (midnight + timedelta(seconds=first + count * step) for count in range(MOST_STEPS + 1))
     return [
         Tick(scale.place(moment.timestamp() * SECOND), _label(moment, step))
         for moment in moments
