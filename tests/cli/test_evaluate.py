@@ -52,11 +52,11 @@ def service(monkeypatch):
         def do_GET(self):
             status, body = 200, JSON_LINES
             if self.headers["Authorization"] != "Bearer secret":
-                status, body = 401, b"{}"
+                status, body = 401, b'{"status": 401, "code": "invalid_key"}'
             elif self.path.startswith("/experiments/new/"):
                 body = b""
             elif self.path.startswith("/experiments/typo/"):
-                status, body = 404, b'{"detail": "No such experiment."}'
+                status, body = 404, b'{"status": 404, "code": "unknown", "detail": "No such experiment."}'
             self.send_response(status)
             self.send_header(
                 "Content-Type", "application/" + ("x-ndjson" if status == 200 else "problem+json")
@@ -117,10 +117,10 @@ def test_an_experiments_own_log_is_read_from_the_service(export, service):
 @pytest.mark.parametrize(
     ("experiment", "key", "message"),
     [
-        ("shop", "wrong", "Set TWODOORS_API_KEY"),
+        ("shop", "wrong", "TWODOORS_API_KEY holds no key"),
         ("typo", "secret", "No such experiment."),
         ("new", "secret", "It has no rows"),
-        ("cut", "secret", "Could not read the whole log"),
+        ("cut", "secret", "broke before the answer was complete"),
     ],
 )
 def test_a_failed_export_gives_its_cause_and_no_estimate(service, monkeypatch, experiment, key, message):

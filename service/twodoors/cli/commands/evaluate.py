@@ -1,7 +1,6 @@
 """`twodoors evaluate`."""
 
 import json
-import os
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -63,6 +62,7 @@ def evaluate(
     Exits with 3 if the log can answer for none of the targets.
     """
     from twodoors import evaluation
+    from twodoors.cli.remote import service
     from twodoors.errors import InvalidError
     from twodoors.evaluation.text import describe
 
@@ -87,8 +87,8 @@ def evaluate(
     if file is not None and experiment is None and run is None:
         log = evaluation.read_file(file, layout)
     elif file is None and experiment is not None:
-        url = os.environ.get("TWODOORS_URL") or "http://127.0.0.1:8000"
-        log = evaluation.read_export(url, os.environ.get("TWODOORS_API_KEY"), experiment, run, layout)
+        with service() as client:
+            log = evaluation.read_export(client.export(experiment, "jsonl", run=run), layout)
     else:
         raise InvalidError("no_log", "Name one log: a file, or --experiment KEY with an optional --run.")
     report = evaluation.evaluate(log, targets, seed, offered_only=offered_only)
