@@ -39,7 +39,7 @@ services:
       postgres: {condition: service_healthy}
 
   postgres:
-    image: docker.io/library/postgres:17
+    image: postgres:17
     restart: unless-stopped
     shm_size: 256m
     environment:
@@ -79,7 +79,7 @@ services:
   proxy:
     <<: *confined
     profiles: [replicas]
-    image: docker.io/library/haproxy:3.2
+    image: haproxy:3.2
     volumes: [./deploy/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro]
     ports: ["${PUBLISH_ON:-127.0.0.1}:8080:8080"]
     depends_on:

@@ -1,5 +1,5 @@
 # PgBouncer's makers publish no image, so this takes Debian's package.
-ARG BASE_IMAGE=docker.io/library/debian:stable-slim
+ARG BASE_IMAGE=debian:stable-slim
 FROM ${BASE_IMAGE}
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends pgbouncer \

@@ -147,4 +147,4 @@ def test_an_empty_export_is_a_valid_file(sqlite_service):
 def test_parquet_without_its_extra_says_how_to_install_it(sqlite_service, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     response = sqlite_service.admin.get(f"/experiments/{sqlite_service.create()}/export?format=parquet")
-    assert "twodoors[parquet]" in refused(response, 422, "parquet_not_installed")
+    assert "pip install pyarrow" in refused(response, 422, "parquet_not_installed")

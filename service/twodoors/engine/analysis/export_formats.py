@@ -89,7 +89,7 @@ class _Parquet(Encoder):
         except ImportError:
             raise InvalidError(
                 "parquet_not_installed",
-                "This server cannot write Parquet. Install it with `pip install 'twodoors[parquet]'`, "
+                "This server cannot write Parquet. Run `pip install pyarrow` there, "
                 "or ask for format=csv or format=jsonl.",
             ) from None
         text, real, moment = arrow.string(), arrow.float64(), arrow.timestamp("us", "UTC")
