@@ -1,6 +1,8 @@
+import json
 import socket
 from contextlib import ExitStack
 from functools import partial
+from http.client import parse_headers
 
 import pytest
 
@@ -59,3 +61,33 @@ def test_connections_beyond_the_limit_are_refused(limited):
     for _ in range(2):
         assert b" 200 " in send(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n").recv(4096)
     assert b" 503 " in send(b"").recv(4096)
+
+
+def choose(key, unit, *headers):
+    body = json.dumps({"experiment": key, "unit_id": unit})
+    lines = ("POST /choose HTTP/1.1", "Host: x", *headers, f"Content-Length: {len(body)}", "", body)
+    return "\r\n".join(lines).encode()
+
+
+def answers_until_closed(connection):
+    with connection.makefile("rb") as stream:
+        while stream.readline():
+            headers = parse_headers(stream)
+            yield headers, json.loads(stream.read(int(headers["content-length"])))
+
+
+def test_pipelined_requests_are_answered_in_order_and_the_last_may_close(limited):
+    service, send = limited(round_seconds=600)
+    first, second = service.create(), service.create()
+    requests = choose(first, "a") + choose("missing", "a") + choose(second, "a")
+    answers = list(answers_until_closed(send(requests + choose(first, "a", "Connection: close"))))
+    assert [body.get("experiment") for _, body in answers] == [first, None, second, first]
+    kept_open, closing = dict(answers[0][0]), dict(answers[-1][0])
+    assert closing.keys() - kept_open.keys() == {"connection"}
+    assert closing["access-control-allow-origin"] == kept_open["access-control-allow-origin"] == "*"
+
+
+def test_an_idle_connection_is_closed_after_its_answer(limited):
+    service, send = limited(patience=10, idle=12, round_seconds=0.05)
+    [(_, choice)] = answers_until_closed(send(choose(service.create(), "a")))
+    assert choice["counted"]

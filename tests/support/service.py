@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -21,6 +22,7 @@ from tests.support.postgres import free_port
 from twodoors.engine.engine import Engine
 from twodoors.engine.serving.traffic import Patience
 from twodoors.server.app import create_app
+from twodoors.server.connections import Connection, Limits
 from twodoors.settings import Settings
 from twodoors.store import schema
 from twodoors.store.urls import database_at
@@ -75,7 +77,8 @@ class Service(Api):
                 ws="none",
                 log_config=None,
                 proxy_headers=False,
-                timeout_keep_alive=600,
+                server_header=False,
+                http=partial(Connection, limits=Limits(idle=600)),
             )
         )
         self._thread = threading.Thread(target=self._serve, daemon=True)

@@ -21,9 +21,11 @@ from twodoors.settings import Settings
 
 log = logging.getLogger(__name__)
 
+AT_ONCE = "twodoors.answer_at_once"
+"""In the scope: the server's shortcut for an answer with just the `JSON` headers. It says if it was taken."""
 # No cookie ever counts on a public route, so any origin that is let in may read the answer.
 _PUBLIC = ((b"access-control-allow-origin", b"*"), (b"cache-control", b"no-store"))
-_JSON = (*_PUBLIC, (b"content-type", b"application/json"))
+JSON = (*_PUBLIC, (b"content-type", b"application/json"))
 REFUSED = (*_PUBLIC, (b"access-control-expose-headers", b"retry-after"))
 _PREFLIGHT = (
     (b"access-control-allow-origin", b"*"),
@@ -47,7 +49,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started = perf_counter()
+        started, answer_at_once = perf_counter(), scope.pop(AT_ONCE)
         path, parameter = scope["path"], ""
         # A proxy may or may not have taken the prefix off.
         if self._root_path and f"{path}/".startswith(f"{self._root_path}/"):
@@ -80,7 +82,9 @@ class Gateway:
                 error if isinstance(error, TwodoorsError) else internal_error(), parameter
             )
         else:
-            status, fields = 200, [*_JSON, (b"content-length", b"%d" % len(body))]
+            if not endpoint.tagged and len(body) <= LARGE_BYTES and answer_at_once(body):
+                return None
+            status, fields = 200, [*JSON, (b"content-length", b"%d" % len(body))]
             if endpoint.tagged:
                 tag = b'"%s"' % hashlib.blake2b(body, digest_size=16).hexdigest().encode()
                 if tag in headers.get(b"if-none-match", b""):

@@ -6,15 +6,17 @@ can see either. So these limits live in its protocol. A small request pays only 
 
 import asyncio
 import logging
+from collections.abc import Iterable
+from functools import partial
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from uvicorn.config import Config
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
 from twodoors.api.bodies import MAX_BODY_BYTES, too_large
-from twodoors.api.gateway import REFUSED
+from twodoors.api.gateway import AT_ONCE, JSON, REFUSED
 from twodoors.api.problems import problem_response, with_status
 from twodoors.errors import MalformedError, TwodoorsError, UnavailableError
 
@@ -43,6 +45,8 @@ class Limits(NamedTuple):
     """For large requests until they are answered, and as much again for answers until they are read."""
     patience: int = 30
     """How many rounds a request may take to arrive, or an answer may lie unread."""
+    idle: int = 75
+    """How many rounds a connection may lie unused: longer than a load balancer would go on reusing it."""
     round_seconds: float = 1
 
 
@@ -101,7 +105,6 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._release()
-        self._unset_keepalive_if_required()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -120,7 +123,11 @@ class Connection(HttpToolsProtocol):
             # What a refusal left unread would stay until the connection's next request.
             if self.cycle.response_complete:
                 self.cycle.body = bytearray()
-        HttpToolsProtocol.on_response_complete(self)
+        if self.pipeline:
+            HttpToolsProtocol.on_response_complete(self)
+        else:
+            # uvicorn would also set a timer for each answer. The rounds find idle connections instead.
+            self.flow.resume_reading()
 
     def retire(self, within: float) -> None:
         self.app_state["draining"] = True
@@ -153,8 +160,22 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
         elif self._in_head or (cycle.more_body and not cycle.response_started):
             self._refuse(_TOO_SLOW)
-        elif cycle.response_complete and (crowded or self.timeout_keep_alive_task is None):
+        elif cycle.response_complete and (crowded or self._rounds >= self._watch.limits.idle):
             self.transport.close()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        cycle.scope[AT_ONCE] = partial(self._answer_at_once, cycle)  # type: ignore[literal-required]
+        HttpToolsProtocol._start_asgi_task(self, cycle, app)
+
+    def _answer_at_once(self, cycle: RequestResponseCycle, body: bytes) -> bool:
+        """Send JSON in one packet, where ASGI takes two, unless the connection is in an unusual state."""
+        if cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
+            return False
+        cycle.response_started = cycle.response_complete = True
+        [(_, date)] = self.server_state.default_headers
+        self.transport.write(b"%b\r\ndate: %b\r\ncontent-length: %d\r\n\r\n%b" % (_OK, date, len(body), body))
+        self.on_response_complete()
+        return True
 
     @property
     def _in_head(self) -> bool:
@@ -206,8 +227,15 @@ class Connection(HttpToolsProtocol):
         return self.flow.resume_reading()
 
 
+def _head(status: int, fields: Iterable[tuple[bytes, bytes]]) -> bytes:
+    line = f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode()
+    return b"\r\n".join((line, *(b"%b: %b" % each for each in fields)))
+
+
+_OK = _head(200, JSON)
+
+
 def _on_the_wire(error: TwodoorsError) -> bytes:
     response = problem_response(error)
-    fields = (*REFUSED, *response.raw_headers, (b"connection", b"close"))
-    status = f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}".encode()
-    return b"\r\n".join((status, *(b"%s: %s" % each for each in fields), b"", response.body))
+    head = _head(error.status, (*REFUSED, *response.raw_headers, (b"connection", b"close")))
+    return head + b"\r\n\r\n" + response.body

@@ -27,8 +27,6 @@ from twodoors.store.urls import database_at
 
 log = logging.getLogger(__name__)
 
-# Longer than a load balancer's own, which would otherwise reuse connections as they close.
-_KEEP_ALIVE_SECONDS = 75
 # With the default drain, this fits in the 10 s that `docker stop` allows.
 _SHUTDOWN_SECONDS = 7
 # A new worker answers no health check until it has imported the program, which is slow on a busy machine.
@@ -107,7 +105,6 @@ def _configure(settings: Settings, workers: int, metrics_folder: Path | None) ->
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
