@@ -1,6 +1,6 @@
 """Rewards, and what one does to a decision's total."""
 
-from typing import Literal, NamedTuple, NotRequired, Self
+from typing import Literal, NamedTuple, NotRequired, Self, get_args
 
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
@@ -133,9 +133,9 @@ def _rule_binary(outcome: Outcome, delivery: Delivery, earlier: Delivery | None)
 
 
 def receipt(credits_: list[Credit]) -> Receipt:
-    best = min(
-        credits_, key=lambda credit: ("applied", "late", "duplicate", "ignored").index(credit["status"])
-    )
+    best = credits_[0]
+    if len(credits_) > 1:
+        best = min(credits_, key=lambda credit: get_args(RewardStatus).index(credit["status"]))
     answer: Receipt = {"status": best["status"], "results": credits_}
     if "detail" in best:
         answer["detail"] = best["detail"]

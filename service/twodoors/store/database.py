@@ -47,7 +47,10 @@ class Connection(Protocol):
         """Run a query."""
 
     async def fetch_each(self, sql: str, keys: Sequence[Row], *, lock: bool = False) -> Sequence[Row]:
-        """Run a query once for each key, in one round trip. `lock` holds its rows until the end."""
+        """Run a query once for each key, in one round trip. `lock` holds its rows until the end.
+
+        The query is one plain SELECT. An ORDER BY, and a LIMIT with it, apply to each key's rows.
+        """
 
     async def execute(self, sql: str, *parameters: Any) -> Sequence[Row]:
         """Run a statement that writes, and give what it returns."""
@@ -56,7 +59,13 @@ class Connection(Protocol):
         """Run a statement that writes once for each row, in one round trip."""
 
     async def insert(self, table: Table, rows: Sequence[Row], *, replace: bool = False) -> None:
-        """Add whole rows. With `replace`, each overwrites the row that has its primary key."""
+        """Add whole rows. With `replace`, each overwrites the row that has its primary key.
+
+        They may be held back until the next statement or the commit, to share a round trip with others.
+        """
+
+    async def flush(self) -> None:
+        """Send the rows that are held back."""
 
 
 class Database(Protocol):
@@ -81,6 +90,11 @@ class Database(Protocol):
         """Drop the old copies of deleted rows that the database keeps, where it can."""
 
     async def close(self) -> None: ...
+
+
+def indexed_by(connection: Connection, index: str) -> str:
+    """For look-ups in which SQLite would rather walk the whole run by its primary key."""
+    return f"INDEXED BY {index}" if connection.dialect == "sqlite" else ""
 
 
 def insert_sql(table: Table, source: str, replace: bool) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from twodoors.domain.decisions import Decision
 from twodoors.store import tables
-from twodoors.store.database import Connection, Row
+from twodoors.store.database import Connection, Row, indexed_by
 
 SELECT = f"SELECT {', '.join(Decision._fields)} FROM decisions"
 _BY_ID = f"{SELECT} WHERE run_id = $1 AND id = $2"
@@ -31,8 +31,7 @@ async def by_unit(
 
 async def unshown(connection: Connection, keys: Collection[tuple[int, str]]) -> list[Decision]:
     """For each (run id, unit id) of a run that is not sticky, the newest that is still deferred."""
-    # Left to itself, SQLite would walk the whole run.
-    index = "INDEXED BY decisions_repeated" if connection.dialect == "sqlite" else ""
+    index = indexed_by(connection, "decisions_repeated")
     query = (
         f"{SELECT} {index} WHERE run_id = $1 AND unit_id = $2 AND NOT sticky AND counted_at IS NULL "
         "AND slot IS NULL ORDER BY id DESC LIMIT 1"

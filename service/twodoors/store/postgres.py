@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, TypeAlias, cast
 
 import asyncpg
@@ -38,9 +39,15 @@ _DIALECT = sqlalchemy.make_url("postgresql+asyncpg://").get_dialect()()
 
 
 @lru_cache(maxsize=128)
-def _insert(table: Table, replace: bool) -> str:
-    arrays = (f"${i}::{column.type.compile(_DIALECT)}[]" for i, column in enumerate(table.columns, 1))
-    return insert_sql(table, f"SELECT * FROM unnest({', '.join(arrays)})", replace)
+def _inserts(tables: tuple[tuple[Table, bool], ...]) -> str:
+    """One statement that adds rows to each table, from an array for each column."""
+    numbers, statements = count(1), []
+    for table, replace in tables:
+        arrays = ", ".join(f"${next(numbers)}::{column.type.compile(_DIALECT)}[]" for column in table.columns)
+        statements.append(insert_sql(table, f"SELECT * FROM unnest({arrays})", replace))
+    last = statements.pop()
+    others = ", ".join(f"step{i} AS ({statement})" for i, statement in enumerate(statements))
+    return f"WITH {others} {last}" if others else last
 
 
 @lru_cache(maxsize=128)
@@ -75,8 +82,11 @@ class _Connection:
     def __init__(self, driver: Driver) -> None:
         self.driver = driver
         self.wrote = False
+        self._unsent: dict[Table, bool] = {}
+        self._columns: list[Row] = []
 
     async def fetch(self, sql: str, *parameters: Any) -> Sequence[Row]:
+        await self.flush()
         return cast("list[Row]", await self.driver.fetch(sql, *parameters))
 
     async def fetch_each(self, sql: str, keys: Sequence[Row], *, lock: bool = False) -> Sequence[Row]:
@@ -91,11 +101,23 @@ class _Connection:
     async def execute_each(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
             self.wrote = True
+            await self.flush()
             await self.driver.executemany(sql, rows)
 
     async def insert(self, table: Table, rows: Sequence[Row], *, replace: bool = False) -> None:
-        if rows:
-            await self.execute(_insert(table, replace), *zip(*rows, strict=True))
+        if not rows:
+            return
+        # The parts of one statement do not see each other's rows.
+        if table in self._unsent:
+            await self.flush()
+        self._unsent[table] = replace
+        self._columns += zip(*rows, strict=True)
+
+    async def flush(self) -> None:
+        if self._unsent:
+            sql, columns = _inserts(tuple(self._unsent.items())), self._columns
+            self._unsent, self._columns = {}, []
+            await self.execute(sql, *columns)
 
 
 class Postgres:
@@ -162,6 +184,7 @@ class Postgres:
                     self._idle.append(driver)
                     driver = None
                     raise
+                await connection.flush()
                 # Rolling back a transaction that only locked rows saves a flush of the log.
                 committing = connection.wrote
                 await driver.execute("COMMIT" if committing else "ROLLBACK")

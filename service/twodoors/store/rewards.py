@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from twodoors.domain.rewards import Delivery, Outcome
 from twodoors.store import tables
-from twodoors.store.database import Connection, Row
+from twodoors.store.database import Connection, Row, indexed_by
 
 OutcomeKey = tuple[int, int, str]
 """Run id, decision id and goal."""
@@ -14,7 +14,7 @@ DeliveryKey = tuple[int, int, str, str]
 _EARLIER = """
 SELECT o.run_id, o.decision_id, o.goal, o.raw, o.keyless, o.total, r.event_id, r.amount, r.keyed, r.late,
   r.supersedes
-FROM outcomes o LEFT JOIN rewards r
+FROM outcomes o LEFT JOIN rewards r {index}
   ON r.run_id = o.run_id AND r.decision_id = o.decision_id AND r.goal = o.goal AND r.event_id = $4
 WHERE o.run_id = $1 AND o.decision_id = $2 AND o.goal = $3
 """
@@ -25,7 +25,8 @@ async def earlier(
 ) -> tuple[dict[OutcomeKey, Outcome], dict[DeliveryKey, Delivery]]:
     """What these decisions have earned so far, and the last delivery of each of these events."""
     outcomes, deliveries = {}, {}
-    for row in await connection.fetch_each(_EARLIER, sorted(keys)):
+    query = _EARLIER.format(index=indexed_by(connection, "rewards_by_event"))
+    for row in await connection.fetch_each(query, sorted(keys)):
         run_id, decision_id, goal, raw, keyless, total, event_id, amount, keyed, late, supersedes = row
         outcomes[run_id, decision_id, goal] = Outcome(raw, keyless, total)
         event = (run_id, decision_id, goal, event_id)

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -27,6 +28,8 @@ from twodoors.store.database import (
 T = TypeVar("T")
 
 _READERS = 6
+_STATEMENTS = 256
+_KEYS_A_QUERY = 64
 _LOCK_POLL_SECONDS = 0.005
 _WRITER_PRAGMAS = (
     "synchronous = FULL",
@@ -44,6 +47,14 @@ _NOT_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 @lru_cache(maxsize=512)
 def _dialect(sql: str) -> str:
     return re.sub(r"\$(?=\d)", "?", sql)
+
+
+@lru_cache(maxsize=_STATEMENTS)
+def _for_each(sql: str, width: int, keys: int) -> str:
+    """One query that runs `sql` for several keys. The CROSS JOIN keeps them as its outer loop."""
+    wanted = ", ".join([f"({', '.join('?' * width)})"] * keys)
+    query = re.sub(r"\$(?=\d)", "wanted.column", sql)
+    return re.sub(r"\bFROM\b", f"FROM (VALUES {wanted}) AS wanted CROSS JOIN", query, count=1)
 
 
 @lru_cache(maxsize=128)
@@ -75,9 +86,22 @@ class _Connection:
         if rows:
             self.driver.executemany(_insert(table, replace), rows)
 
+    async def flush(self) -> None:
+        """Nothing is held back, since there is no round trip to save."""
+
     def _rows(self, sql: str, keys: Sequence[Row]) -> list[Row]:
-        sql, execute = _dialect(sql), self.driver.cursor().execute
-        return [row for key in keys for row in execute(sql, key)]
+        execute = self.driver.cursor().execute
+        if len(keys) < 2 or "ORDER BY" in sql:
+            sql = _dialect(sql)
+            return [row for key in keys for row in execute(sql, key)]
+        rows: list[Row] = []
+        done = 0
+        while left := len(keys) - done:
+            # Powers of two, so that few statements need preparing.
+            size = min(1 << (left.bit_length() - 1), _KEYS_A_QUERY)
+            parameters = [*chain.from_iterable(keys[done : (done := done + size)])]
+            rows += execute(_for_each(sql, len(keys[0]), size), parameters)
+        return rows
 
 
 class _Reader(_Connection):
@@ -179,7 +203,14 @@ class Sqlite:
 
     def _connect(self, mode: str, lock_wait: float) -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
-        return sqlite3.connect(uri, lock_wait, isolation_level=None, check_same_thread=False, uri=True)
+        return sqlite3.connect(
+            uri,
+            lock_wait,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=_STATEMENTS,
+            uri=True,
+        )
 
     async def _begin(self) -> _Connection:
         if self._flush is not None and not self._flush.done():

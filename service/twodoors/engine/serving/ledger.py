@@ -52,6 +52,8 @@ class Ledger:
         for step in steps:
             await step.apply()
         await states.save(connection, batch.states.values())
+        # Not left to the commit, since a failure before that is known to have saved nothing.
+        await connection.flush()
         return batch
 
     def keep(self, committed: Batch) -> None:
