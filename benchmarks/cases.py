@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from tests.support.api import ADMIN_KEY
+
 BROWSER = {
     "Content-Type": "text/plain;charset=UTF-8",
     "User-Agent": "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/140.0 Safari/537.36",
@@ -25,7 +27,9 @@ CONTEXT = {name: "#@one_of_1000#" if kind == "numeric" else "v@one_of_5" for nam
 class Case:
     name: str
     work: str = "choose"
-    """`choose` for new units, `return` for enrolled ones, or `reward`."""
+    """`choose`, `expose` or `reward`."""
+    repeats: bool = False
+    """Whether each request has been answered before, and so must count for nothing."""
     postgres: bool = False
     arms: int = 2
     experiments: int = 1
@@ -35,6 +39,19 @@ class Case:
     headers: dict = field(default_factory=dict)
     spec: dict = field(default_factory=dict)
     ask: dict = field(default_factory=dict)
+    """Fields to add to the usual request."""
+    path: str | None = None
+    body: dict | None = None
+    """Another request than the usual. A field whose value is `@id` is filled from an earlier choose."""
+
+    @property
+    def template(self) -> dict:
+        if self.body is not None:
+            return self.body
+        if self.work != "choose":
+            return {"decision_id": "@id"}
+        unit = "@id" if self.repeats else "@unit"
+        return {"experiment": f"e@one_of_{self.experiments}", "unit_id": unit} | self.ask
 
 
 def _both_routes(label: str, **fields: object) -> list[Case]:
@@ -45,7 +62,11 @@ def _policy(kind: str, **fields: object) -> dict:
     return {"policy": {"type": kind, **fields}, "reward": {"type": "binary"}}
 
 
-_PLAIN = [*_both_routes(""), Case("returning unit", "return")]
+_PLAIN = [
+    *_both_routes(""),
+    Case("returning unit", repeats=True),
+    Case("repeated reward", "reward", repeats=True),
+]
 _SIZES = [
     *_both_routes(", batches of 100", items=100, connections=16),
     *_both_routes(", 1 connection", connections=1),
@@ -53,7 +74,18 @@ _SIZES = [
     *_both_routes(", 1,000 experiments", experiments=1000),
     Case("choose, settling", spec={"reward": {"window_seconds": 1}}),
 ]
-_LARGE = _both_routes(", large ledger", large_ledger=True)
+_LARGE = [replace(case, name=f"{case.name}, large ledger", large_ledger=True) for case in _PLAIN]
+_FLAG = {"context": {"targetingKey": "@unit"}}
+_ORDER = {"unit_id": "@id", "event_id": "@unit"}
+_KEY = {"Authorization": f"Bearer {ADMIN_KEY}"}
+_ROUTES = [
+    Case("choose, not sticky", spec={"sticky": False}),
+    Case("choose, 20 context fields", ask={"context": CONTEXT}),
+    Case("OpenFeature flag", path="/ofrep/v1/evaluate/flags/e0", body=_FLAG),
+    Case("expose", "expose"),
+    Case("reward by unit and event, keyed", "reward", headers=_KEY, body=_ORDER | {"experiment": "e0"}),
+    Case("reward by goal", "reward", spec={"reward": {"goal": "order"}}, body=_ORDER | {"goal": "order"}),
+]
 _KINDS = ("epsilon_greedy", "decaying_epsilon", "fixed", "ucb", "gradient", "thompson")
 
 
@@ -63,6 +95,7 @@ def _on_both_databases(cases: list[Case]) -> list[Case]:
 
 SUITES = {
     "core": [*_both_routes(", browser headers", headers=BROWSER), *_on_both_databases(_PLAIN)],
+    "routes": _on_both_databases(_ROUTES),
     "sizes": _on_both_databases(_SIZES),
     "policies": [
         *(

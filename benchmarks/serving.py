@@ -40,46 +40,47 @@ class Subject:
             if server.admin.get(f"/experiments/{key}").is_error:
                 server.create(key=key, arms=[f"arm{arm}" for arm in range(case.arms)], **case.spec)
         # Policies are timed once they have something to go on.
-        choices = self.enrol(5000)
-        server.batch(
-            "reward", [{"decision_id": choice["decision_id"]} for choice in random.sample(choices, 250)]
-        )
+        self.reward([choice["decision_id"] for choice in random.sample(self.enrol(5000), 250)])
 
-    def enrol(self, units: int) -> list[dict]:
-        asks = [{"experiment": random.choice(self.keys), "unit_id": str(uuid.uuid4())} for _ in range(units)]
+    def reward(self, decision_ids: list[str]) -> None:
+        for at in range(0, len(decision_ids), 500):
+            self.server.batch("reward", [{"decision_id": each} for each in decision_ids[at : at + 500]])
+
+    def enrol(self, units: int, *, defer: bool = False) -> list[dict]:
+        asks = [
+            {"experiment": random.choice(self.keys), "unit_id": str(uuid.uuid4()), "defer": defer}
+            for _ in range(units)
+        ]
         choices = [
             each for at in range(0, units, 500) for each in self.server.batch("choose", asks[at : at + 500])
         ]
-        return [ask | choice for ask, choice in zip(asks, choices, strict=True) if choice["counted"]]
+        return [ask | choice for ask, choice in zip(asks, choices, strict=True) if choice["decision_id"]]
 
     def done(self, work: str) -> int:
         """The work that shows in N and Q."""
         return round(sum(self.server.totals(key)[work == "reward"] for key in self.keys))
 
     def measure(self, seconds: int, expected_rate: float) -> tuple[float, Timing]:
-        case, path = self.case, "/reward" if self.case.work == "reward" else "/choose"
-        template = {"experiment": f"e@one_of_{case.experiments}", "unit_id": "@unit"} | case.ask
-        ids = None
-        if case.work != "choose":
-            name, units = (
-                ("decision_id", round(expected_rate * seconds))
-                if case.work == "reward"
-                else ("unit_id", 20_000)
-            )
-            template, ids = ({} if case.work == "reward" else template) | {name: "@id"}, self.ids
-            lines = [choice[name] for choice in self.enrol(units)]
-            ids.write_text("\n".join(random.sample(lines, len(lines))))
+        case, lines = self.case, []
+        named = next((name for name, value in case.template.items() if value == "@id"), None)
+        if named:
+            units = 20_000 if case.repeats else round(expected_rate * seconds)
+            lines = [choice[named] for choice in self.enrol(units, defer=case.work == "expose")]
+            self.ids.write_text("\n".join(random.sample(lines, len(lines))))
+            if case.work == "reward" and case.repeats:
+                self.reward(lines)
+        path = case.path or f"/{case.work}" + "/batch" * (case.items > 1)
         plan = Load(
-            path + "/batch" * (case.items > 1), template, case.items, case.connections, case.headers, ids
+            path, case.template, case.items, case.connections, case.headers, self.ids if named else None
         )
         before = self.done(case.work)
         timing = load.run(self.server.url, self.server.process.pid, plan, seconds)
         shown = (self.done(case.work) - before) / case.ask.get("count", 1)
         assert not timing.failures, f"{timing.failures} requests failed"
-        if case.work == "return":
-            assert shown == 0, "a returning unit was counted again"
+        if case.repeats:
+            assert shown == 0, "a repeat was counted again"
             shown = timing.items
-        elif case.work == "reward" and timing.items > len(lines):
+        elif named and timing.items > len(lines):
             return self.measure(seconds, 1.2 * timing.items / seconds)
         return min(shown, timing.items) / timing.seconds, timing
 
@@ -146,7 +147,7 @@ def main() -> None:
     parser.add_argument("suite", nargs="?", default="core", choices=[*SUITES, "all"])
     parser.add_argument("--only", default="", help="cases whose line contains this text")
     parser.add_argument("--seconds", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--large", type=int, default=10_000_000, help="decisions in the large ledger")
     options = parser.parse_args()
     if not shutil.which("wrk"):
