@@ -5,7 +5,7 @@ import pytest
 from tests.support.service import migrate
 from twodoors.domain.decisions import Decision
 from twodoors.domain.rewards import Outcome
-from twodoors.store import decisions, rewards, tables
+from twodoors.store import decisions, erasing, pruning, rewards, tables
 from twodoors.store.database import ContendedError
 from twodoors.store.urls import database_at
 
@@ -54,7 +54,7 @@ def test_any_number_of_keys_finds_each_of_their_rows_once(database_url):
     with_database(database_url, work)
 
 
-def test_sqlite_takes_no_more_steps_to_look_up_keys_in_a_larger_ledger(tmp_path):
+def test_sqlite_takes_no_more_steps_to_find_erase_and_prune_rows_in_a_larger_ledger(tmp_path):
     steps = []
 
     def count_step():
@@ -68,6 +68,8 @@ def test_sqlite_takes_no_more_steps_to_look_up_keys_in_a_larger_ledger(tmp_path)
                 steps.append(0)
                 connection.driver.set_progress_handler(count_step, 10)
                 await look_up(connection, range(100))
+                await erasing.anonymise(connection, [(1, number) for number in range(100)])
+                await pruning.remove(connection, 1, range(100), [])
 
         with_database(f"sqlite:///{tmp_path}/{size}.db", work)
     assert 0 < steps[1] <= 1.1 * steps[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from twodoors.store import tables
-from twodoors.store.database import Connection, Row
+from twodoors.store.database import Connection, Row, indexed_by
 
 
 async def totals(connection: Connection, run_id: int) -> Sequence[Row]:
@@ -15,7 +15,8 @@ async def totals(connection: Connection, run_id: int) -> Sequence[Row]:
 async def remove(connection: Connection, run_id: int, ids: Sequence[int], pruned: Sequence[Row]) -> None:
     """Delete these decisions with their rewards, and store the arms' new `totals`."""
     keys = [(run_id, each) for each in ids]
-    for table, column in (("decisions", "id"), ("rewards", "decision_id"), ("outcomes", "decision_id")):
+    rewards = f"rewards {indexed_by(connection, 'rewards_by_event')}"
+    for table, column in (("decisions", "id"), (rewards, "decision_id"), ("outcomes", "decision_id")):
         await connection.execute_each(f"DELETE FROM {table} WHERE run_id = $1 AND {column} = $2", keys)
     await connection.insert(tables.pruned_totals, [(run_id, *row) for row in pruned], replace=True)
 
