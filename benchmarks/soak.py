@@ -1,6 +1,6 @@
 """Memory under steady traffic and under overload, on Linux, with the server's data capped at 512 MiB.
 
-python -m benchmarks.soak steady [--minutes 10] [--rate 200]
+python -m benchmarks.soak steady [--minutes 10] [--rate 2000]
 python -m benchmarks.soak overload [--connections 640]
 """
 
@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.support.service import ServerProcess
 
 CAPPED = ("prlimit", f"--data={512 * 2**20}", "env", "OPENBLAS_NUM_THREADS=1")
-_VISITORS_A_STEP = 20
+_VISITORS_A_STEP = 100
 
 
 def megabytes(server: ServerProcess, field: str) -> int:
@@ -27,7 +27,7 @@ def megabytes(server: ServerProcess, field: str) -> int:
 
 
 def steady(server: ServerProcess, minutes: int, rate: int) -> None:
-    """New visitors, a tenth of whom convert, with reports, scrapes and refusals among them."""
+    """New visitors, one in fifty of whom converts, with reports, scrapes and refusals among them."""
     key = server.create(reward={"window_seconds": 30})
     started, units = time.monotonic(), count()
     for minute in range(1, minutes + 1):
@@ -38,7 +38,7 @@ def steady(server: ServerProcess, minutes: int, rate: int) -> None:
                 if choice["counted"]:
                     server.admin.post("/reward", json={"decision_id": choice["decision_id"]})
             server.public.post("/choose", json={"experiment": f"unknown-{ids[0]}"})
-            if ids[0] % 1000 == 0:
+            if ids[0] % 10_000 == 0:
                 server.admin.get(f"/experiments/{key}/stats")
                 server.admin.get("/metrics")
             time.sleep(max(0, started + ids[-1] / rate - time.monotonic()))
@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["steady", "overload"])
     parser.add_argument("--minutes", type=int, default=10)
-    parser.add_argument("--rate", type=int, default=200, help="decisions a second")
+    parser.add_argument("--rate", type=int, default=2000, help="decisions a second")
     parser.add_argument("--connections", type=int, default=640)
     options = parser.parse_args()
     _, files = resource.getrlimit(resource.RLIMIT_NOFILE)
