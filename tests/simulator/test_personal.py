@@ -63,3 +63,8 @@ def test_a_lift_for_an_unknown_category_is_refused(tmp_path):
 def test_a_policy_that_does_not_fit_the_scenario_is_refused(source, policy, cause):
     with pytest.raises(InvalidError, match=cause):
         parse_policy(policy, load_scenario(source))
+
+
+@pytest.mark.parametrize(("runs", "students_t"), [(2, 12.706), (3, 4.303), (6, 2.571), (31, 2.042)])
+def test_few_runs_get_the_wider_margin_that_95_percent_needs(tmp_path, runs, students_t):
+    assert compare(shop(tmp_path), {"even": Fixed()}, runs).reach == pytest.approx(students_t, rel=0.003)

@@ -15,7 +15,8 @@ from twodoors.simulator.runner import Observer, run
 from twodoors.simulator.scenario import DAY, Scenario
 from twodoors.simulator.world import World
 
-Z_95 = 1.96
+# Student's t at 97.5%, as a series in 1 / degrees of freedom. The last term makes it right at 1.
+_T_SERIES = (1.960, 2.372, 2.823, 2.556, 1.590, 1.405)
 COLUMNS = ("Policy", "Regret", "Unlucky run", "Gain over even split", "Reward a visitor", "Best arm at end")
 
 
@@ -29,6 +30,11 @@ class Comparison:
     true_means: FloatArray  # as at first, averaged over the runs
     policies: Mapping[str, BasePolicy]
     outcomes: Mapping[str, Outcome]
+
+    @property
+    def reach(self) -> float:
+        """The standard errors in a 95% margin, which are more when the runs are few."""
+        return float(np.polyval(_T_SERIES[::-1], 1 / max(self.runs - 1, 1)))
 
     def heading(self) -> str:
         scenario = self.scenario
@@ -56,7 +62,7 @@ class Comparison:
         for label in sorted(self.outcomes, key=lambda label: self.outcomes[label].regrets.mean()):
             regret, error, unlucky, gain, reward, best = self.summary(label).values()
             digits = 0 if regret >= 100 else 1 if regret >= 1 else 3
-            margin = f" ± {Z_95 * error:,.{digits}f}" if self.runs > 1 else ""
+            margin = f" ± {self.reach * error:,.{digits}f}" if self.runs > 1 else ""
             amounts = (f"{regret:,.{digits}f}{margin}", f"{unlucky:,.{digits}f}", f"{gain:+z,.{digits}f}")
             rows.append((label, *amounts, f"{reward:,.{4 if abs(reward) < 1 else 2}f}", f"{best:.1%}"))
         return rows

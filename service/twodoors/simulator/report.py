@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from twodoors.axes import round_values, short
 from twodoors.policies import FloatArray
-from twodoors.simulator.comparison import COLUMNS, Z_95, Comparison
+from twodoors.simulator.comparison import COLUMNS, Comparison
 from twodoors.simulator.outcome import Estimate
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 456, 10, 240
@@ -32,6 +33,7 @@ class _Chart:
 def render(comparison: Comparison) -> str:
     outcomes, keys = comparison.outcomes, comparison.scenario.keys
     visitors = next(iter(outcomes.values())).visitors
+    chart = partial(_chart, visitors, comparison.reach)
     drawn = sorted(comparison.true_means.argsort()[-_ARMS_DRAWN:])
     names = {arm: f"{keys[arm]} ({comparison.true_means[arm]:.3g})" for arm in drawn}
     allocations = {
@@ -47,14 +49,16 @@ def render(comparison: Comparison) -> str:
         columns=COLUMNS,
         frame={"left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
         arms_drawn=len(drawn),
-        regret=_chart(visitors, {label: outcome.regret for label, outcome in outcomes.items()}, shares=False),
-        best_share=_chart(visitors, {label: outcome.best_share for label, outcome in outcomes.items()}),
-        allocations={label: _chart(visitors, curves) for label, curves in allocations.items()},
+        regret=chart({label: outcome.regret for label, outcome in outcomes.items()}, shares=False),
+        best_share=chart({label: outcome.best_share for label, outcome in outcomes.items()}),
+        allocations={label: chart(curves) for label, curves in allocations.items()},
     )
 
 
-def _chart(visitors: Sequence[int], curves: Mapping[str, Estimate], *, shares: bool = True) -> _Chart:
-    highest = max(float((curve.mean + Z_95 * curve.error).max()) for curve in curves.values())
+def _chart(
+    visitors: Sequence[int], reach: float, curves: Mapping[str, Estimate], *, shares: bool = True
+) -> _Chart:
+    highest = max(float((curve.mean + reach * curve.error).max()) for curve in curves.values())
     across = np.array([value for value in round_values(0, visitors[-1]) if value <= visitors[-1]])
     up = np.linspace(0.0, 1.0, 5) if shares else np.array(round_values(0, highest))
 
@@ -69,7 +73,7 @@ def _chart(visitors: Sequence[int], curves: Mapping[str, Estimate], *, shares: b
 
     lines = []
     for label, curve in curves.items():
-        band = points(curve.mean + Z_95 * curve.error) + points(curve.mean - Z_95 * curve.error)[::-1]
+        band = points(curve.mean + reach * curve.error) + points(curve.mean - reach * curve.error)[::-1]
         lines.append(_Line(label, " ".join(points(curve.mean)), " ".join(band)))
     y_labels = [f"{value:.0%}" if shares else short(value) for value in up]
     x_ticks = list(zip(x(across).tolist(), map(short, across), strict=True))
