@@ -1,12 +1,16 @@
 import asyncio
+import sqlite3
+from contextlib import suppress
 
 import pytest
 
 from tests.support.service import migrate
 from twodoors.domain.decisions import Decision
 from twodoors.domain.rewards import Outcome
+from twodoors.errors import UnavailableError
 from twodoors.store import decisions, erasing, pruning, rewards, tables
 from twodoors.store.database import ContendedError
+from twodoors.store.sqlite_lock import LogLock
 from twodoors.store.urls import database_at
 
 
@@ -104,3 +108,33 @@ def test_a_last_insert_that_clashes_saves_nothing_and_is_known_to_have_failed(da
             assert not await connection.fetch("SELECT * FROM links")
 
     with_database(database_url, work)
+
+
+def test_sqlite_writes_only_with_the_logs_lock_and_always_gives_it_back(tmp_path):
+    async def write(database, limit=30):
+        async with database.write(limit) as connection:
+            await connection.insert(tables.sessions, [("a", "key", 1)])
+
+    async def work(database):
+        async with database.write():
+            other = LogLock(database.path)
+            assert not other.take()
+        assert other.take()
+        with pytest.raises(UnavailableError):
+            await write(database, 0.05)
+        other.release()
+
+        outsider = sqlite3.connect(database.path, isolation_level=None)
+        outsider.execute("BEGIN IMMEDIATE")
+        with pytest.raises(UnavailableError):
+            await write(database, 0.05)
+        outsider.close()
+        for step in (write(database), write(database), database.scrub()):
+            assert other.take()
+            other.release()
+            with suppress(ContendedError):
+                await step
+        assert other.take()
+        other.close()
+
+    with_database(f"sqlite:///{tmp_path}/t.db", work)

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -24,6 +24,7 @@ from twodoors.store.database import (
     insert_sql,
     unreachable,
 )
+from twodoors.store.sqlite_lock import LogLock
 
 T = TypeVar("T")
 
@@ -104,6 +105,54 @@ class _Connection:
         return rows
 
 
+class _Writer(_Connection):
+    """Holds the log's lock from `begin` until `commit`, `rollback` or `empty_log` has ended."""
+
+    def __init__(self, driver: sqlite3.Connection, path: Path) -> None:
+        super().__init__(driver)
+        for pragma in _WRITER_PRAGMAS:
+            driver.execute(f"PRAGMA {pragma}")
+        self._lock = LogLock(path)
+
+    def begin(self) -> bool:
+        if not self._lock.take():
+            return False
+        try:
+            self.driver.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error:
+            self._lock.release()
+            raise
+        return True
+
+    def commit(self) -> None:
+        try:
+            self.driver.commit()
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode in _NOT_WRITTEN:
+                raise
+            raise UnknownOutcomeError from error
+        finally:
+            self.rollback()
+
+    def rollback(self) -> None:
+        try:
+            self.driver.rollback()
+        finally:
+            self._lock.release()
+
+    def empty_log(self) -> bool:
+        try:
+            self.driver.rollback()
+            [(busy, _, _)] = self.driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not busy
+        finally:
+            self._lock.release()
+
+    def close(self) -> None:
+        self.driver.close()
+        self._lock.close()
+
+
 class _Reader(_Connection):
     """Runs queries in a thread, since a report's may be long."""
 
@@ -126,7 +175,7 @@ class Sqlite:
     def __init__(self, path: Path, clock: Callable[[], int] | None = None) -> None:
         self.path = path.resolve()
         self._clock = clock
-        self._writer: _Connection | None = None
+        self._writer: _Writer | None = None
         self._turn = asyncio.Lock()
         self._committer = ThreadPoolExecutor(1, "commit")
         self._flush: asyncio.Future[Any] | None = None
@@ -145,13 +194,13 @@ class Sqlite:
                 try:
                     yield connection
                 except BaseException:
-                    connection.driver.rollback()
+                    connection.rollback()
                     raise
                 timeout.reschedule(None)
                 if connection.driver.total_changes == changes:
-                    connection.driver.commit()
+                    connection.commit()
                 else:
-                    await self._commit_off_loop(connection.driver)
+                    await self._off_loop(connection.commit)
         except sqlite3.IntegrityError as error:
             raise ContendedError from error
         except (sqlite3.OperationalError, TimeoutError) as error:
@@ -196,10 +245,11 @@ class Sqlite:
 
     async def close(self) -> None:
         self._committer.shutdown()
+        for reader in self._readers:
+            reader.driver.close()
         # The writer goes last, so that it folds the write-ahead log into the main file.
-        for connection in [*self._readers, self._writer]:
-            if connection is not None:
-                connection.driver.close()
+        if self._writer is not None:
+            self._writer.close()
 
     def _connect(self, mode: str, lock_wait: float) -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
@@ -212,18 +262,14 @@ class Sqlite:
             uri=True,
         )
 
-    async def _begin(self) -> _Connection:
+    async def _begin(self) -> _Writer:
         if self._flush is not None and not self._flush.done():
             await asyncio.wait([self._flush])
         while True:
             try:
-                if self._writer is None:
-                    driver = self._connect("rw", 0)
-                    for pragma in _WRITER_PRAGMAS:
-                        driver.execute(f"PRAGMA {pragma}")
-                    self._writer = _Connection(driver)
-                self._writer.driver.execute("BEGIN IMMEDIATE")
-                return self._writer
+                self._writer = self._writer or _Writer(self._connect("rw", 0), self.path)
+                if self._writer.begin():
+                    return self._writer
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
@@ -233,13 +279,8 @@ class Sqlite:
     async def _empty_log(self) -> None:
         while True:
             async with self._turn:
-                driver = (await self._begin()).driver
-                driver.rollback()
-                busy, *_ = (
-                    await self._off_loop(partial(driver.execute, "PRAGMA wal_checkpoint(TRUNCATE)"))
-                ).fetchall()[0]
-            if not busy:
-                return
+                if await self._off_loop((await self._begin()).empty_log):
+                    return
             # A reader's snapshot keeps the log in use. Others may write between tries.
             await asyncio.sleep(_LOCK_POLL_SECONDS)
 
@@ -247,12 +288,3 @@ class Sqlite:
         """Wait for the disk in a thread. If the caller gives up, the next transaction waits in its place."""
         self._flush = asyncio.get_running_loop().run_in_executor(self._committer, flush)
         return asyncio.shield(self._flush)
-
-    async def _commit_off_loop(self, driver: sqlite3.Connection) -> None:
-        try:
-            await self._off_loop(driver.commit)
-        except sqlite3.Error as error:
-            driver.rollback()
-            if error.sqlite_errorcode in _NOT_WRITTEN:
-                raise
-            raise UnknownOutcomeError from error

@@ -36,7 +36,7 @@ def back_up(source: Path, target: Path) -> None:
 def is_open_elsewhere(path: Path) -> bool:
     """Every connection to a database in WAL mode holds a shared lock for as long as it is open."""
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", 0, uri=True)) as probe:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=0, uri=True)) as probe:
             probe.execute("PRAGMA locking_mode = EXCLUSIVE")
             probe.execute("BEGIN EXCLUSIVE")
     except sqlite3.DatabaseError as error:
