@@ -52,14 +52,14 @@ def open_page(sqlite_service, browser):
     pages["/twodoors.js"] = files("twodoors.client") / "twodoors.js"
     imports = json.dumps({"imports": {name: f"/{name}.js" for name in MODULES}})
 
-    def open_with(code):
+    def open_with(code, query=""):
         pages["/"] = f"""<button>Buy</button><script src="/twodoors.js"></script>
             <script type="importmap">{imports}</script><script type="module">
             const url = "{sqlite_service.url}", button = document.querySelector("button");
             {code}
             window.ready = true;</script>"""
         page = context.new_page()
-        page.goto(origin)
+        page.goto(origin + query)
         page.wait_for_function("window.ready")
         return page
 
@@ -151,6 +151,18 @@ def test_the_web_provider_counts_only_what_the_page_reads_as_the_manual_says(sql
     page.get_by_role("button").click()
     wait_until(lambda: sqlite_service.totals(shown) == (1, 1))
     assert sqlite_service.totals(unread) == (0, 0)
+
+
+def test_a_preview_shows_its_arm_and_stores_nothing(sqlite_service, flags, open_page):
+    key = sqlite_service.create(
+        listed=True, sticky=False, policy={"type": "fixed", "weights": {"a": 1, "b": 0}}
+    )
+    page = open_page(from_the_manual("js", key), f"/?twodoors.{key}=b&utm_source=mail")
+    assert page.get_by_role("button").get_attribute("class") == "b"
+    assert poll(sqlite_service, key)["variant"] == "a"
+    assert poll(sqlite_service, key, **{f"twodoors.{key}": "b"})["metadata"] == {"reason": "forced"}
+    assert flags.get_string_value(key, "a", EvaluationContext("u", {f"twodoors.{key}": "b"})) == "b"
+    assert sqlite_service.totals(key) == (0, 0)
 
 
 def test_the_web_provider_polls_to_304_until_something_changes(sqlite_service, open_page):

@@ -14,7 +14,7 @@ from twodoors.domain.callers import Caller
 from twodoors.domain.choices import Choice, ChooseRequest, Reason
 from twodoors.domain.fields import parse
 from twodoors.engine.engine import Engine
-from twodoors.engine.serving.offers import offer_all
+from twodoors.engine.serving.offers import offer_all, previewing
 from twodoors.errors import InvalidError, TwodoorsError
 
 FlagReason = Literal["SPLIT", "STATIC", "TARGETING_MATCH", "UNKNOWN"]
@@ -29,6 +29,7 @@ _REASONS: dict[Reason, FlagReason] = {
     "concluded": "STATIC",
     "fallback": "UNKNOWN",
 }
+_PREVIEW = "twodoors."
 _ERROR_CODES = {
     "unknown_experiment": "FLAG_NOT_FOUND",
     "malformed_json": "PARSE_ERROR",
@@ -37,7 +38,8 @@ _ERROR_CODES = {
 
 
 class EvaluationRequest(BaseModel):
-    """`targetingKey` is the unit and `user_agent` its browser. Other scalars are the decision's context."""
+    """`targetingKey` is the unit and `user_agent` its browser. `twodoors.KEY` previews an arm of that
+    experiment. Other scalars are the decision's context."""
 
     context: dict[str, Any] | None = None
 
@@ -61,7 +63,9 @@ class Evaluations(TypedDict):
 
 
 async def _evaluate(engine: Engine, document: object, caller: Caller, key: str) -> Evaluation:
-    [result] = await engine.traffic.choose([_request(document, key, defer=False)], caller)
+    template, previews = _request(document, key, defer=False)
+    request = previewing(template, key, previews) if previews else template
+    [result] = await engine.traffic.choose([request], caller)
     if isinstance(result, TwodoorsError):
         raise result
     return _evaluation(result, ("decision_id", "probability", "reason", "counted"))
@@ -69,7 +73,7 @@ async def _evaluate(engine: Engine, document: object, caller: Caller, key: str) 
 
 async def _evaluate_all(engine: Engine, document: object, caller: Caller, _: str) -> Evaluations:
     """Defers, because web providers fetch every flag whether or not the page shows it."""
-    offers = await offer_all(engine, _request(document, "any", defer=True), caller)
+    offers = await offer_all(engine, *_request(document, "any", defer=True), caller)
     return Evaluations(
         flags=[
             _failure(offer, key) if isinstance(offer, TwodoorsError) else _evaluation(offer, _steady(offer))
@@ -83,15 +87,19 @@ def _steady(choice: Choice) -> tuple[str, ...]:
     return ("decision_id", "probability") if choice["decision_id"] else ("reason",)
 
 
-def _request(document: object, key: str, *, defer: bool) -> ChooseRequest:
+def _request(document: object, key: str, *, defer: bool) -> tuple[ChooseRequest, dict[str, object]]:
+    """The request, and the arm to preview for each experiment that has one."""
     require_shallow(document)
     context = dict(parse(EvaluationRequest, document).context or {})
     unit_id = context.pop("targetingKey", None)
     if unit_id in (None, ""):
         raise InvalidError("missing_targeting_key", "Set targetingKey in the context to the visitor's id.")
     request = {"experiment": key, "unit_id": unit_id, "user_agent": context.pop("user_agent", None)}
+    previews = {
+        name.removeprefix(_PREVIEW): context.pop(name) for name in list(context) if name.startswith(_PREVIEW)
+    }
     scalars = {name: value for name, value in context.items() if not isinstance(value, dict | list)}
-    return parse(ChooseRequest, request | {"context": scalars, "defer": defer})
+    return parse(ChooseRequest, request | {"context": scalars, "defer": defer}), previews
 
 
 def _evaluation(choice: Choice, facts: tuple[str, ...]) -> Evaluation:

@@ -7,6 +7,7 @@ from twodoors.domain import choices
 from twodoors.domain.callers import Caller
 from twodoors.domain.choices import Choice, ChooseRequest
 from twodoors.domain.decisions import traffic_position
+from twodoors.domain.fields import parse
 from twodoors.domain.runs import Run
 from twodoors.engine.engine import Engine
 from twodoors.errors import TwodoorsError, UnavailableError
@@ -19,7 +20,7 @@ _AT_ONCE = 1000
 
 
 async def offer_all(
-    engine: Engine, template: ChooseRequest, caller: Caller
+    engine: Engine, template: ChooseRequest, previews: Mapping[str, object], caller: Caller
 ) -> dict[str, Choice | TwodoorsError]:
     """A deferred choice in each experiment that the caller may see, in the order of their keys.
 
@@ -28,15 +29,24 @@ async def offer_all(
     offers: dict[str, Choice | TwodoorsError] = {}
     try:
         async with engine.catalogs.read(_READ_SECONDS) as (connection, catalog):
-            offers |= await _standing(connection, _visible(catalog.current, caller), template, caller)
+            runs = [run for run in _visible(catalog.current, caller) if not previews.get(run.spec.key)]
+            offers |= await _standing(connection, runs, template, caller)
     except UnavailableError:
         catalog = engine.catalogs.catalog
     keys = [run.spec.key for run in _visible(catalog.current, caller) if run.spec.key not in offers]
     for start in range(0, len(keys), _AT_ONCE):
         some = keys[start : start + _AT_ONCE]
-        requests = [template.model_copy(update={"experiment": key}) for key in some]
+        requests = [previewing(template, key, previews) for key in some]
         offers.update(zip(some, await engine.traffic.choose(requests, caller), strict=True))
     return dict(sorted(offers.items()))
+
+
+def previewing(template: ChooseRequest, key: str, previews: Mapping[str, object]) -> ChooseRequest:
+    """The request for this experiment, forced if it is being previewed."""
+    arm = previews.get(key)
+    if arm:
+        return parse(ChooseRequest, template.model_dump() | {"experiment": key, "force": arm})
+    return template.model_copy(update={"experiment": key})
 
 
 def _visible(runs: Mapping[str, Run], caller: Caller) -> list[Run]:
