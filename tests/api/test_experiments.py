@@ -79,6 +79,11 @@ def test_adding_and_retiring_arms_loses_no_number_and_moves_nobody_else(service)
     refused(service.admin.post(f"/experiments/{key}/arms", json="a"), 409, "arm_exists")
 
 
+def test_retiring_a_misspelt_arm_is_refused(service):
+    typo = {"arms": [{"key": "bb", "retired": True}]}
+    refused(service.admin.patch(f"/experiments/{service.create()}", json=typo), 422, "unknown_arm")
+
+
 def test_the_last_arm_and_the_winner_cannot_be_retired(service):
     key = service.create()
     everything = {"arms": [{"key": arm, "retired": True} for arm in "ab"]}

@@ -38,6 +38,11 @@ def patched(spec: Spec, patch: Patch, *, replace_arms: bool = False) -> Spec:
     if "arms" in changes and not replace_arms:
         arms = {arm["key"]: arm for arm in document["arms"]}
         for arm in changes["arms"]:
+            if arm["key"] not in arms and arm == {"key": arm["key"], "retired": True}:
+                raise InvalidError(
+                    "unknown_arm",
+                    f'Experiment "{spec.key}" has no arm "{arm["key"]}" to retire. Check its spelling.',
+                )
             arms[arm["key"]] = arms.get(arm["key"], {}) | arm
         if len(arms) > MAX_ARMS:
             raise InvalidError(
