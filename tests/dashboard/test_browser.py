@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.pages import send_traffic, settle
-from tests.support.api import ADMIN_KEY
+from tests.support.api import ADMIN_KEY, wait_until
+from tests.support.sites import serving, site
 
 SCRIPT, FORMULA = "</script><script>document.title='ran'</script>", "=1+1"
 expect.set_options(timeout=20_000)
@@ -56,7 +57,7 @@ def test_an_admin_signs_in_creates_reads_and_concludes(sqlite_service, page):
     expect(page.locator(".verdict")).to_contain_text("Nothing to judge yet")
     page.get_by_role("button", name="Copy").first.click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    assert f'src="{sqlite_service.url}/twodoors.js"' in page.evaluate("navigator.clipboard.readText()")
+    assert f'import("{sqlite_service.url}/twodoors.js")' in page.evaluate("navigator.clipboard.readText()")
 
     send_traffic(sqlite_service, "checkout", {FORMULA: 0.1, SCRIPT: 0.4}, 1000)
     settle(sqlite_service)
@@ -76,6 +77,17 @@ def test_an_admin_signs_in_creates_reads_and_concludes(sqlite_service, page):
     assert (page.title(), page.locator("body script").count()) == ("checkout · twodoors", 0)
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_the_snippet_chooses_and_rewards_on_another_site(sqlite_service, page):
+    key = sqlite_service.create()
+    open_signed_in(page, f"dashboard/{key}")
+    snippet = page.locator("#snippet-browser").text_content()
+    with serving(site({"/": f'{snippet}<button id="buy">Buy</button>'})) as origin:
+        page.goto(origin)
+        page.wait_for_function("document.querySelector('#buy').onclick !== null", polling=50)
+        page.get_by_role("button").click()
+        wait_until(lambda: sqlite_service.totals(key) == (1, 1))
 
 
 def test_a_link_signs_in_and_leaves_the_key_in_no_address(page):

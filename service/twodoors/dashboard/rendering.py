@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -33,7 +34,9 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals.update(asset=_asset, problem=problem, units=figures.UNITS)
+templates.globals.update(
+    asset=_asset, problem=problem, units=figures.UNITS, has_parquet=find_spec("pyarrow") is not None
+)
 templates.filters.update(
     count="{:,}".format,
     share=figures.share,
