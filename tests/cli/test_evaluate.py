@@ -119,7 +119,6 @@ def test_an_experiments_own_log_is_read_from_the_service(export, service):
     [
         ("shop", "wrong", "TWODOORS_API_KEY holds no key"),
         ("typo", "secret", "No such experiment."),
-        ("new", "secret", "It has no rows"),
         ("cut", "secret", "broke before the answer was complete"),
     ],
 )
@@ -127,6 +126,13 @@ def test_a_failed_export_gives_its_cause_and_no_estimate(service, monkeypatch, e
     monkeypatch.setenv("TWODOORS_API_KEY", key)
     with pytest.raises(TwodoorsError, match=message):
         run("--experiment", experiment)
+
+
+def test_a_log_with_no_rows_yet_cannot_answer(service):
+    told, as_json = run("--experiment", "new"), run("--experiment", "new", "--json")
+    assert (told.exit_code, as_json.exit_code) == (3, 3)
+    assert "It has no rows" in told.stdout
+    assert json.loads(as_json.stdout)["refusal"]["code"] == "empty_log"
 
 
 def test_an_even_split_is_assumed_only_when_asked_and_plausible(tmp_path):

@@ -84,14 +84,21 @@ def evaluate(
         None if missing is None else missing.value,
         assume_uniform,
     )
-    if file is not None and experiment is None and run is None:
-        log = evaluation.read_file(file, layout)
-    elif file is None and experiment is not None:
-        with service() as client:
-            log = evaluation.read_export(client.export(experiment, "jsonl", run=run), layout)
-    else:
-        raise InvalidError("no_log", "Name one log: a file, or --experiment KEY with an optional --run.")
-    report = evaluation.evaluate(log, targets, seed, offered_only=offered_only)
+    try:
+        if file is not None and experiment is None and run is None:
+            log = evaluation.read_file(file, layout)
+        elif file is None and experiment is not None:
+            with service() as client:
+                log = evaluation.read_export(client.export(experiment, "jsonl", run=run), layout)
+        else:
+            raise InvalidError("no_log", "Name one log: a file, or --experiment KEY with an optional --run.")
+        report = evaluation.evaluate(log, targets, seed, offered_only=offered_only)
+    except InvalidError as error:
+        if error.code not in ("empty_log", "no_signal"):
+            raise
+        refusal = {"code": error.code, "message": error.detail}
+        typer.echo(json.dumps({"refusal": refusal}, indent=2) if as_json else error.detail)
+        raise typer.Exit(_CANNOT_ANSWER) from None
     typer.echo(json.dumps(asdict(report), indent=2) if as_json else describe(report))
     if all(answer.refusal for answer in report.targets):
         raise typer.Exit(_CANNOT_ANSWER)
