@@ -41,7 +41,7 @@ def test_erasure_leaves_nothing_of_a_person_and_every_total(service):
     ledgers.settle(service)
     assert (service.totals(sticky), service.totals(sticky, run=1), service.totals(repeated)) == before
     assert ledgers.differences(service, sticky) == ledgers.differences(service, repeated) == []
-    assert ok(service.admin.delete(f"/units/{user}")) == {"ids": 1, "decisions": 0}
+    assert ok(service.admin.delete(f"/units/{user}")) == {"ids": 0, "decisions": 0}
 
 
 def test_erasure_needs_an_admin_key(sqlite_service):

@@ -10,7 +10,7 @@ router = guarded_router("Units")
 
 
 class Erasure(BaseModel):
-    ids: int = Field(description="The id that was named, and those linked to it.")
+    ids: int = Field(description="The id that was named, and those linked to it. 0 if it is unknown.")
     decisions: int = Field(description="How many decisions were theirs, in all experiments and runs.")
 
 

@@ -17,7 +17,7 @@ class Erased(NamedTuple):
 async def erase(database: Database, unit_id: str) -> Erased:
     """In short steps. The links go last, so that after a failure the same call finds every id again."""
     clean: set[str] = set()
-    decisions = 0
+    decisions = events = 0
     while True:
         async with database.write() as connection:
             await counters.lock(connection, "links")
@@ -27,11 +27,15 @@ async def erase(database: Database, unit_id: str) -> Erased:
                 break
             found = await _anonymise_some(connection, other)
             decisions += found
-            if not found and not await erasing.remove_events(connection, other, _ROWS_A_STEP):
+            if not found:
+                found = await erasing.remove_events(connection, other, _ROWS_A_STEP)
+                events += found
+            if not found:
                 clean.add(other)
         await asyncio.sleep(0)
     await database.scrub()
-    return Erased(len(clean), decisions)
+    known = decisions or events or len(clean) > 1
+    return Erased(len(clean) if known else 0, decisions)
 
 
 async def _anonymise_some(connection: Connection, unit_id: str) -> int:
