@@ -25,6 +25,7 @@ from twodoors import AsyncClient, TwodoorsError
 # The browser client reads the same cookie, so it and the server speak of one visitor.
 VISITOR = "twodoors_id"
 SHOPPER = "shopper"
+BUTTONS = ("control", "green")
 YEAR = 365 * 86400
 
 _HERE = Path(__file__).parent
@@ -43,13 +44,14 @@ async def product_page(request: Request, key: str) -> Response:
     product, doors = _product(key), _doors(request)
     others = [other for other in PRODUCTS if other != key]
     user_agent = request.headers.get("user-agent")
+    preview = request.query_params.get("twodoors.buy-button")
     button, shelf = await asyncio.gather(
         doors.choose(
             "buy-button",
             request.state.visitor,
             default={"key": "control", "payload": {"label": "Buy", "style": "plain"}},
             user_agent=user_agent,
-            force=request.query_params.get("twodoors.buy-button"),
+            force=preview if preview in BUTTONS else None,
             # A prefetched page may never be shown. If it is, its script confirms that.
             defer="prefetch" in request.headers.get("sec-purpose", ""),
         ),

@@ -98,6 +98,10 @@ def test_the_shelf_counts_once_seen_and_a_click_credits_that_product(service, pa
     assert [f"/products/{arm['key']}" for arm in service.stats("shelf")["arms"] if arm["q"]] == [links[1]]
 
 
+def test_a_mistyped_preview_still_shows_the_product(visitor):
+    assert arm_in(visitor.get("/products/mug?twodoors.buy-button=gren").text) in ("control", "green")
+
+
 def test_crawlers_previews_and_prefetches_are_not_counted(service, visitor):
     assert arm_in(visitor.get("/products/mug", headers={"user-agent": "Googlebot/2.1"}).text) == "control"
     assert arm_in(visitor.get("/products/mug?twodoors.buy-button=green").text) == "green"
