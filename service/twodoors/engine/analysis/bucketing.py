@@ -19,7 +19,7 @@ WIDTHS = (HOUR, QUARTER_HOUR, MINUTE, SECOND)
 KEPT_FOR = {SECOND: 10 * MINUTE, MINUTE: DAY}
 """How far back from the cursor the fine buckets reach. The others stay for good."""
 # With many arms nearly every decision has a bucket of its own, and one commit must write them all.
-_PAGE_CELLS, _FEWEST_DECISIONS, _PAGE_DECISIONS, _PAGE_REWARDS = 60_000, 2000, 20_000, 2000
+_PAGE_CELLS, _FEWEST_DECISIONS, _PAGE_DECISIONS, _PAGE_REWARDS = 60_000, 2000, 3000, 2000
 
 
 class Additions(NamedTuple):

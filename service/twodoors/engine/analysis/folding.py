@@ -20,7 +20,7 @@ MAX_SEGMENT_VALUES = 50
 OTHER = "other"
 _RESERVED_PARTS = {OTHER: MAX_SEGMENT_VALUES, None: MAX_SEGMENT_VALUES + 1}
 # A page takes a few milliseconds. Its work grows with its table of chances.
-_PAGE_CHANCES, _FEWEST_ROWS, _MOST_ROWS = 200_000, 400, 8000
+_PAGE_CHANCES, _FEWEST_ROWS, _MOST_ROWS = 200_000, 400, 2000
 
 
 class Tally(NamedTuple):
