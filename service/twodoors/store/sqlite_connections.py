@@ -105,6 +105,7 @@ class WriteConnection(_Connection):
         self._lock = LogLock(path)
         self._pacing = Pacing(path)
         self._checkpoint_pages = 0
+        self._began = 0.0
 
     def begin(self) -> bool:
         if self._checkpoint_pages != self._pacing.pages:
@@ -117,13 +118,14 @@ class WriteConnection(_Connection):
         except sqlite3.Error:
             self._lock.release()
             raise
+        self._began = time.monotonic()
         return True
 
     def commit(self) -> None:
         started = time.monotonic()
         try:
             self.driver.commit()
-            self._pacing.committed(time.monotonic() - started)
+            self._pacing.committed(started - self._began, time.monotonic() - started)
         except sqlite3.Error as error:
             if error.sqlite_errorcode in _NOT_WRITTEN:
                 raise

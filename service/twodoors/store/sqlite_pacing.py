@@ -7,7 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 FEWEST_PAGES, MOST_PAGES = 1000, 12_000
-PAUSE_SECONDS = 0.015
+PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.015, 0.1
+# Callers who send large batches wait long anyway, and gain most from rarer checkpoints.
+_TRANSACTIONS_A_PAUSE = 8
 
 
 class Pacing:
@@ -16,13 +18,14 @@ class Pacing:
         self._database = database
         self._written_at = database.stat().st_mtime_ns
 
-    def committed(self, seconds: float) -> None:
-        """If this commit ended in a checkpoint, size the next by how long it took."""
+    def committed(self, working: float, committing: float) -> None:
+        """Take a transaction's seconds. If its commit ended in a checkpoint, they size the next one."""
         before = self._written_at
         # The commit stands whatever has become of the file's name.
         with suppress(OSError):
             self._written_at = self._database.stat().st_mtime_ns
         # Only a checkpoint writes to the database's own file.
         if self._written_at != before:
-            fitting = self.pages * PAUSE_SECONDS / max(seconds, PAUSE_SECONDS / 2)
+            pause = min(max(_TRANSACTIONS_A_PAUSE * working, PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
+            fitting = self.pages * pause / max(committing, pause / 2)
             self.pages = min(max(round(fitting), FEWEST_PAGES), MOST_PAGES)
