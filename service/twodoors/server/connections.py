@@ -169,10 +169,10 @@ class Connection(HttpToolsProtocol):
 
     def _answer_at_once(self, cycle: RequestResponseCycle, body: bytes) -> bool:
         """Send JSON in one packet, where ASGI takes two, unless the connection is in an unusual state."""
-        if cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
+        if cycle.disconnected or not cycle.keep_alive or self.flow.write_paused or not cycle.default_headers:
             return False
         cycle.response_started = cycle.response_complete = True
-        [(_, date)] = self.server_state.default_headers
+        [(_, date)] = cycle.default_headers
         self.transport.write(b"%b\r\ndate: %b\r\ncontent-length: %d\r\n\r\n%b" % (_OK, date, len(body), body))
         self.on_response_complete()
         return True
