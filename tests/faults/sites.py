@@ -106,7 +106,7 @@ class SqliteSite(Site):
 
     @contextmanager
     def database_locked(self) -> Iterator[None]:
-        with closing(sqlite3.connect(self.path, 0, isolation_level=None)) as other:
+        with closing(sqlite3.connect(self.path, timeout=0, isolation_level=None)) as other:
 
             def took_the_lock() -> bool:
                 with suppress(sqlite3.OperationalError):

@@ -110,7 +110,7 @@ class Sqlite:
         uri = f"{self.path.as_uri()}?mode={mode}"
         return sqlite3.connect(
             uri,
-            lock_wait,
+            timeout=lock_wait,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=STATEMENTS,

@@ -12,11 +12,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Table
 
-from twodoors.store.database import (
-    Row,
-    UnknownOutcomeError,
-    insert_sql,
-)
+from twodoors.store.database import Row, UnknownOutcomeError, insert_sql
 from twodoors.store.sqlite_lock import LogLock
 from twodoors.store.sqlite_pacing import Pacing
 
