@@ -11,6 +11,7 @@ from twodoors.domain.runs import PRIMARY
 from twodoors.errors import ConflictError, ForbiddenError
 
 RewardStatus = Literal["applied", "duplicate", "late", "ignored"]
+_PRECEDENCE = get_args(RewardStatus)
 # Ten rewards of 0.1 must fit under a limit of 1, whichever way their sum rounds.
 _ROUNDING = 1 + 1e-9
 
@@ -135,7 +136,7 @@ def _rule_binary(outcome: Outcome, delivery: Delivery, earlier: Delivery | None)
 def receipt(credits_: list[Credit]) -> Receipt:
     best = credits_[0]
     if len(credits_) > 1:
-        best = min(credits_, key=lambda credit: get_args(RewardStatus).index(credit["status"]))
+        best = min(credits_, key=lambda credit: _PRECEDENCE.index(credit["status"]))
     answer: Receipt = {"status": best["status"], "results": credits_}
     if "detail" in best:
         answer["detail"] = best["detail"]

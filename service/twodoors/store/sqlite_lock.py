@@ -20,20 +20,22 @@ class LogLock:
 
     def __init__(self, database: Path) -> None:
         self._log: BinaryIO | None = None
+        if sys.platform == "win32":
+            return
         # A backup has no log until it is served, and so no checkpoints.
         with suppress(FileNotFoundError):
             self._log = Path(f"{database}-wal").open("rb", buffering=0)  # noqa: SIM115
 
     def take(self) -> bool:
         try:
-            if self._log and sys.platform != "win32":
+            if self._log:
                 fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         return True
 
     def release(self) -> None:
-        if self._log and sys.platform != "win32":
+        if self._log:
             fcntl.flock(self._log, fcntl.LOCK_UN)
 
     def close(self) -> None:

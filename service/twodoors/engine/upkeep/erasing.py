@@ -17,7 +17,7 @@ class Erased(NamedTuple):
 async def erase(database: Database, unit_id: str) -> Erased:
     """In short steps. The links go last, so that after a failure the same call finds every id again."""
     clean: set[str] = set()
-    decisions = events = 0
+    decisions, known = 0, False
     while True:
         async with database.write() as connection:
             await counters.lock(connection, "links")
@@ -27,15 +27,13 @@ async def erase(database: Database, unit_id: str) -> Erased:
                 break
             found = await _anonymise_some(connection, other)
             decisions += found
-            if not found:
-                found = await erasing.remove_events(connection, other, _ROWS_A_STEP)
-                events += found
-            if not found:
+            if found or await erasing.remove_events(connection, other, _ROWS_A_STEP):
+                known = True
+            else:
                 clean.add(other)
         await asyncio.sleep(0)
     await database.scrub()
-    known = decisions or events or len(clean) > 1
-    return Erased(len(clean) if known else 0, decisions)
+    return Erased(len(clean) if known or len(clean) > 1 else 0, decisions)
 
 
 async def _anonymise_some(connection: Connection, unit_id: str) -> int:
